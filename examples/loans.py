@@ -44,7 +44,7 @@ full = farmetric.FARMClassifier(positive="default", random_state=0).fit(loans, o
 rules = {"delinquencies": 1, "utilisation": 1, "inquiries": 1, "income": -1, "years_employed": -1}
 model = farmetric.compact(full, monotone=rules)
 farmetric.export(model, "loans.farm")
-print(f"The compact model follows the full one with an R² of {model.fidelity_['r2']:.3f}.")
+print(f"The compact model matches the full one with an R² of {model.fidelity_['r2']:.3f}.")
 
 wording = {
     "income": "Income is too low",

@@ -45,7 +45,7 @@ def test_the_valuation_is_near_the_true_worth(run, capsys):
     assert ((estimates["lower"] < worth) & (worth < estimates["upper"])).all()
     assert set(grid.loc["District"]) == {estimates["District"][0], 0}
     assert grid.loc["Indicated Price", 1] == pytest.approx(worth[0], rel=0.15)
-    assert "Price for a typical row" in capsys.readouterr().out
+    assert "baseline Price" in capsys.readouterr().out
 
 
 def test_declined_loans_have_reasons_and_the_scores_of_the_sql(run):

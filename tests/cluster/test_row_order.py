@@ -58,7 +58,7 @@ def test_a_merge_is_brought_into_memory_in_one_order(merged):
     assert (list(X), nothing, name) == (NAMES, None, ["a"])
 
 
-@pytest.mark.filterwarnings("ignore:The target can be read off")
+@pytest.mark.filterwarnings("ignore:The target is almost determined by")
 @pytest.mark.parametrize(
     "model", [FARMCV(cv=2), FARMSelector(n_resamples=1), FARMClassifier(cv=2), FARMRegressor(cv=2)]
 )

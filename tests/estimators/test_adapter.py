@@ -115,7 +115,7 @@ def test_stored_rows_are_searched_and_saved(tmp_path):
         (lambda m: m.fit(pd.Series([[1.0, 2.0], [1.0]]), [0, 1]), "one has 1"),
         (lambda m: m.set_params(n_components=25).fit(X, Y), "24 feature"),
         (lambda m: m.fit_pairs(X, [[0, 400]]), "Pair 0.*0 to 399"),
-        (lambda m: m.fit_pairs(X, [[0, 1]], [0]), "none is alike"),
+        (lambda m: m.fit_pairs(X, [[0, 1]], [0]), "none is similar"),
         (lambda m: m.fit_pairs(X, [[0, 1]], [1, 1]), "1 pairs but scores"),
         (lambda m: m.fit_triplets(X, [[0, 1]]), "shape"),
     ],

@@ -84,7 +84,7 @@ def test_an_unseen_category_is_named_once(model):
 
 def test_a_declared_leak_is_kept_with_a_warning():
     frame = FRAME.assign(bill=np.where(LABELS == "ill", "due", "none"))
-    with pytest.warns(TableWarning, match="read off 'bill'") as caught:
+    with pytest.warns(TableWarning, match="determined by 'bill'") as caught:
         leaky = fixed(column_kinds={"bill": "category"}).fit(frame, LABELS)
     assert leaky.columns_.kept["bill"]
     assert caught[0].filename == __file__

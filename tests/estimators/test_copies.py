@@ -34,7 +34,7 @@ def test_a_common_case_and_equal_rows_that_disagree_are_no_copies():
     )
 
 
-@pytest.mark.filterwarnings("error", "ignore:The target can be read off")
+@pytest.mark.filterwarnings("error", "ignore:The target is almost determined by")
 @pytest.mark.parametrize("shape", ["line", "moons"])
 def test_rows_that_are_close_but_distinct_are_no_copies(shape):
     if shape == "moons":

@@ -106,7 +106,7 @@ def test_after_a_jump_the_ranges_allow_for_another():
     assert held(seeded(FARMRegressor).fit(X[:600], y[:600], time="sold"), X[600:], y[600:]) > 0.85
     X = X[:600]
     y = y[:600]
-    with pytest.warns(TableWarning, match="classes move over time"):
+    with pytest.warns(TableWarning, match="class rates drift over time"):
         seeded(FARMClassifier).fit(X, y > 52, time="sold")
 
 
@@ -147,5 +147,5 @@ def test_groups_count_as_few_rows_only_if_they_share_their_errors():
     with warnings.catch_warnings(action="error", category=TableWarning):
         seeded(FARMClassifier).fit(X, y > 0, groups=groups)
     luck = 4 * np.random.default_rng(0).normal(size=20)[groups]
-    with pytest.warns(TableWarning, match=r"Rows that count as \d+ are too few"):
+    with pytest.warns(TableWarning, match=r"effective sample size of \d+ are too few"):
         seeded(FARMClassifier).fit(X, y + luck > 0, groups=groups)

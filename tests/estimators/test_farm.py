@@ -33,7 +33,7 @@ def _pickled():
 
 
 # Many checks fit on pure noise, where that warning is the right answer.
-@pytest.mark.filterwarnings("ignore:.*no column is worth its penalty")
+@pytest.mark.filterwarnings("ignore:.*drives every weight to zero")
 class TestScikitLearn:
     @estimator_checks.parametrize_with_checks([FARM()])
     def test_estimator_checks(self, estimator, check):

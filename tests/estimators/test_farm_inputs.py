@@ -106,7 +106,7 @@ def test_identical_rows_with_different_labels_fit():
     assert strongest(model) == {1, 4}
 
 
-@pytest.mark.filterwarnings("ignore:.*no column is worth its penalty")
+@pytest.mark.filterwarnings("ignore:.*drives every weight to zero")
 @pytest.mark.parametrize("rows", [X, np.arange(300)[:, None] % [2, 3]])
 def test_every_row_under_both_labels_gives_finite_values(rows):
     model = fit(np.vstack([rows, rows]), np.repeat([0, 1], 300))

@@ -18,7 +18,7 @@ from farmetric.data.tables.vectors import read_vectors
 from tests.embeddings import clusters, precision
 from tests.estimators.samples import linear, quick
 
-pytestmark = pytest.mark.filterwarnings("ignore:Rows that follow", "ignore:Rows that equal")
+pytestmark = pytest.mark.filterwarnings("ignore:Consecutive rows", "ignore:Rows that equal")
 
 
 def unwarned(call, *arguments):
@@ -158,7 +158,9 @@ def test_embeddings_of_another_length_are_scaled_to_trainings(trained, asked):
     adapter = FARMAdapter(random_state=0).fit(trained * rows[:300], y[:300])
     column = quick(FARMClassifier).fit(pd.DataFrame({"e": list(trained * rows[:300])}), y[:300])
     for ask in adapter.transform, lambda X: column.predict_proba(pd.DataFrame({"e": list(X)})):
-        with pytest.warns(TableWarning, match=rf"length {asked}\.0+, where {trained}\.0+ is usual"):
+        with pytest.warns(
+            TableWarning, match=rf"norm {asked}\.0+, against a typical {trained}\.0+"
+        ):
             found = ask(asked * rows[300:])
         assert_allclose(found, unwarned(ask, trained * rows[300:]), atol=1e-4)
 
@@ -168,7 +170,7 @@ def test_training_vectors_that_are_a_code_for_missing_do_no_harm(count):
     (rows, y) = clusters(300)
     (new, truth) = clusters(200, seed=1)
     spoiled = np.where(np.arange(300)[:, None] < count, np.float32(-999), rows)
-    with pytest.warns(TableWarning, match="vectors of length 4,894"):
+    with pytest.warns(TableWarning, match="vectors of norm 4,894"):
         adapter = FARMAdapter(random_state=0).fit(spoiled, y)
     clean = FARMAdapter(random_state=0).fit(rows, y)
     assert precision(adapter.transform(new), truth) > precision(clean.transform(new), truth) - 0.05

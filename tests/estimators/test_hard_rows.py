@@ -33,7 +33,7 @@ def test_rare_large_claims_count_in_the_mean():
 
 def test_one_value_mistyped_a_thousandfold_costs_little(regressor):
     X, y = linear(300)
-    with pytest.warns(TableWarning, match="far out in 1 row"):
+    with pytest.warns(TableWarning, match="extreme outlier in 1 row"):
         model = seeded(FARMRegressor).fit(X, (y + 20) * np.where(np.arange(300), 1, 1000))
     new = NEW[0].assign(currency="EUR")
     assert rmse(model, new, NEW[1] + 20) < 1.1 * rmse(regressor, new, NEW[1])
@@ -144,7 +144,8 @@ def test_values_that_look_like_codes_are_special():
 
 
 @pytest.mark.parametrize(
-    ("given", "message"), [({"month": [-7]}, "no column of X"), ({"months": ["x"]}, "be numbers")]
+    ("given", "message"),
+    [({"month": [-7]}, "not a column of X"), ({"months": ["x"]}, "be numbers")],
 )
 def test_bad_special_values(given, message):
     with pytest.raises(ValueError, match=message):
@@ -158,7 +159,9 @@ def test_a_column_that_was_constant_and_has_changed_gets_a_warning_each_time(reg
 
 
 def test_evaluate_says_when_the_ranges_did_not_hold(regressor):
-    with pytest.warns(TableWarning, match=r"90% ranges held only \d\d% of these rows"):
+    with pytest.warns(
+        TableWarning, match=r"90% prediction intervals covered only \d\d% of these rows"
+    ):
         farmetric.evaluate(regressor, NEW[0].assign(currency="EUR"), NEW[1] + 2)
 
 

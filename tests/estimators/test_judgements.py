@@ -81,7 +81,7 @@ def test_repeated_queries_do_not_confirm_random_judgements():
 
 
 def test_it_warns_if_shortening_loses_what_the_raw_embeddings_found():
-    with pytest.warns(TableWarning, match="do worse than the raw ones|only shortened"):
+    with pytest.warns(TableWarning, match="do worse than the raw ones|only reduced"):
         adapter(n_components=2).fit_queries(QUERIES[:N_TRAIN], DOCUMENTS, JUDGEMENTS)
 
 
@@ -105,7 +105,7 @@ def test_evaluate_scores_the_stored_rows_beside_the_raw_embeddings(tmp_path):
 
 
 def test_evaluate_warns_of_the_queries_of_the_fit(fitted):
-    with pytest.warns(UserWarning, match="learned from 150 of these 300 queries"):
+    with pytest.warns(UserWarning, match="trained on 150 of these 300 queries"):
         farmetric.evaluate(fitted, QUERIES.astype(np.float32), np.argwhere(RELEVANCE))
 
 

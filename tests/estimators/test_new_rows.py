@@ -101,7 +101,7 @@ def test_rows_that_are_only_stored_are_neighbours(regressor, tmp_path):
 
 
 def test_a_wild_added_target_sways_nothing(regressor):
-    with pytest.warns(TableWarning, match="far out in 1 new row"):
+    with pytest.warns(TableWarning, match="extreme outlier in 1 new row"):
         model = copy(regressor).add_rows(NEW[:1].assign(note=""), [9_999_999], relearn=False)
     assert_allclose(model.predict(NEW), regressor.predict(NEW))
 

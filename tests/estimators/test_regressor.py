@@ -105,7 +105,9 @@ def test_the_unit_and_the_offset_change_nothing(brief, factor, offset):
 
 @pytest.mark.parametrize("wild", [[1e9], [99_999_999] * 8, [-1e8, 1e10]])
 def test_wild_values_are_named_and_do_no_harm(wild):
-    with pytest.warns(TableWarning, match=f"target is (far out|99999999) in {len(wild)} row"):
+    with pytest.warns(
+        TableWarning, match=f"target is (an extreme outlier|99999999) in {len(wild)} row"
+    ):
         model = quick(FARMRegressor).fit(FRAME, np.r_[wild, PRICE[len(wild) :]])
     assert np.median(np.abs(model.predict(NEW) / WORTH - 1)) < 0.04
 

@@ -81,7 +81,7 @@ def test_a_needed_column_is_not_lost_to_its_copy():
     assert kept["clinic"] or kept["region"]
 
 
-@pytest.mark.filterwarnings("ignore:The target can be read off")
+@pytest.mark.filterwarnings("ignore:The target is almost determined by")
 @pytest.mark.parametrize(
     ("y", "duplicates"),
     [(FRAME.dose > 0, {"dose", "dose_mg"}), (FRAME.clinic == "south", {"clinic", "region"})],

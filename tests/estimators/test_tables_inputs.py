@@ -141,7 +141,7 @@ def test_identical_rows_with_different_labels(kind):
     assert np.isfinite(model.transform(NEW)).all()
 
 
-@pytest.mark.filterwarnings("ignore:The target can be read off")
+@pytest.mark.filterwarnings("ignore:The target is almost determined by")
 def test_classes_far_apart(kind):
     shift = np.eye(6)[2] * 2000
     train = X + np.outer(Y, shift)

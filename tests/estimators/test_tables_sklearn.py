@@ -16,7 +16,7 @@ from tests.estimators.samples import QUICK, mixed_frame, quick, short_tuning, tw
 
 # The checks fit on noise, of which the selector rightly warns.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:No column", "ignore:On held-out", "ignore:The target can be read"
+    "ignore:No column", "ignore:On held-out", "ignore:The target is almost determined"
 )
 
 CHECKED = [

@@ -115,7 +115,7 @@ def test_a_sentence_model_is_stored_by_name_and_must_not_change(tmp_path, monkey
         )
     assert Model.read[0].startswith("q: a")
     Model.sign = -1
-    with pytest.raises(ValueError, match="'mine' gives other vectors"):
+    with pytest.raises(ValueError, match="'mine' gives different vectors"):
         farmetric.load(tmp_path / "m.farm").predict(new)
 
 

@@ -29,7 +29,7 @@ def test_an_exported_model_goes_through_the_other_commands(run, tmp_path, effort
     flags = "--increasing", DEBTS, "--decreasing", "income"
     said = run("export", "full.farm", "-o", "new.farm", *flags).err
     assert "held-out rows" in said
-    assert "A greater 'income' never raises the chance of label = bad." in said
+    assert "A greater 'income' never raises the probability of label = bad." in said
     found = pd.read_csv(io.StringIO(run("predict", "new.farm", "new.csv").out))
     assert list(found["loan_id"]) == list(new_rows()["loan_id"])
     assert_allclose(found.iloc[:, 2:], small("two").predict_proba(new_rows()))
@@ -39,7 +39,7 @@ def test_an_exported_model_goes_through_the_other_commands(run, tmp_path, effort
         DEBTS: 1,
         "income": -1,
     }
-    assert "for a typical row" in run("explain", "new.farm", "new.csv", "--row", "L-7401").out
+    assert "baseline probability" in run("explain", "new.farm", "new.csv", "--row", "L-7401").out
     assert len(json.loads(run("explain", "new.farm", "new.csv", "--json").out)) == 120
     run("report", "new.farm", "new.csv", "--target", "outcome", "-o", "r.html")
     assert "this is a compact model" in (tmp_path / "r.html").read_text("utf-8")

@@ -66,8 +66,10 @@ def test_a_map_of_training_rows_says_that_it_flatters(models, small, ax):
     def caption(kind, X):
         return plots.plot_embedding(models[kind], X, small[1], ax=ax).get_xlabel()
 
-    assert "These are training rows, so the map flatters" in caption("FARMClassifier", small[0])
-    assert "flatters" not in caption("FARMClassifier", small[0] + 0.1)
+    assert "These are training rows, so separation is optimistic" in caption(
+        "FARMClassifier", small[0]
+    )
+    assert "optimistic" not in caption("FARMClassifier", small[0] + 0.1)
     for kind in "FARM", "FARMCV", "FARMSelector":
         assert "If these are training rows" in caption(kind, small[0])
 

@@ -67,7 +67,7 @@ def test_a_new_part_is_stacked_refitted_and_explained():
     rows = X[:, :1]
     plain = quick(FARMRegressor).fit(rows, rows[:, 0])._record
     y = stripe(plain.encode(as_table(rows))) + 0.1 * X[:, 1]
-    with pytest.warns(UserWarning, match="No column says more"):
+    with pytest.warns(UserWarning, match="No column is more informative"):
         model = quick(StripedRegressor).fit(rows, y)
     assert model._record.ensemble.shares()["stripes"] > 0.9
     assert r2_score(y, model.predict(rows)) > 0.9
@@ -269,7 +269,7 @@ def test_a_new_kind_of_target_is_evaluated(tagger):
 
 
 def test_a_new_kind_of_target_is_refused_by_compact(tagger):
-    with pytest.raises(ValueError, match=r"classes or a number.*target is multi-label"):
+    with pytest.raises(ValueError, match=r"classification and regression.*target is multi-label"):
         compact(tagger)
 
 

@@ -113,7 +113,7 @@ def test_a_stored_row_is_valued_from_the_few_others_that_pass():
     assert sorted(comparables.loc[0, "id"]) == ["S2", "S3"]
     assert len(comparables.loc[1]) == 3
     assert_allclose(indicated(comparables), PRICE[["S1", "S7"]], rtol=0.15)
-    with pytest.raises(ValueError, match="than 'S1' itself"):
+    with pytest.raises(ValueError, match="except 'S1' itself"):
         similar(fitted(), ids=["S1", "S7"], where="id = S1", adjust=True)
 
 

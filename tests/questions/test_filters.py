@@ -108,7 +108,7 @@ def test_a_query_with_some_columns_is_compared_on_those_alone(houses):
     ("arguments", "message"),
     [
         ({"ids": 0, "where": "agent = c"}, "No stored row passes"),
-        ({"ids": 0, "where": "id = 0"}, "No other stored row"),
+        ({"ids": 0, "where": "id = 0"}, "except the query itself"),
         ({"ids": 0, "where": "colour = red"}, "stores only.*carry"),
         ({"ids": 0, "where": [True]}, "mask of the 120"),
         ({"X": {"colour": "red"}}, "lacks columns"),

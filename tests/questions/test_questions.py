@@ -133,7 +133,7 @@ def test_counterfactuals_are_valid_familiar_real_and_different(task, want):
     for _, lines in changed.groupby(found.index.to_numpy()):
         assert not lines.duplicated().any()
         assert lines.sum(axis=1).is_monotonic_increasing
-    assert "no causes" in found.attrs["notes"][0]
+    assert "not causal" in found.attrs["notes"][0]
 
 
 def test_one_change_is_found_where_one_will_do():
@@ -152,7 +152,7 @@ def test_it_says_where_there_is_none_and_where_none_is_needed():
         farmetric.TableWarning, match="No counterfactual was found for 1 of 1 rows: 'L-7400'"
     ):
         assert counterfactuals(model, row, (1e9, None)).empty
-    with pytest.warns(farmetric.TableWarning, match="as they are: 'L-7400'"):
+    with pytest.warns(farmetric.TableWarning, match="desired prediction: 'L-7400'"):
         assert counterfactuals(model, row, (None, 1e9))["n_changes"].tolist() == [0]
 
 
@@ -160,7 +160,7 @@ def test_it_says_where_there_is_none_and_where_none_is_needed():
     ("ask", "message"),
     [
         (lambda m: counterfactuals(m, X[:1], 5), "must be a range"),
-        (lambda m: counterfactuals(m, X[:1], (None, None)), "needs an end"),
+        (lambda m: counterfactuals(m, X[:1], (None, None)), "needs at least one bound"),
         (lambda m: counterfactuals(m, X[:1], (0, 1), ["nope"]), "no column 'nope'"),
         (lambda m: counterfactuals(m, X[:1], (0, 1), X.columns), "Every column"),
         (lambda m: counterfactuals(loans.full("two"), X[:1], "good"), "no class 'good'"),

@@ -97,7 +97,7 @@ def test_tiny_tables_and_lone_rows(quick, y):
 
 
 def test_too_few_rows_say_so(quick):
-    with pytest.raises(ValueError, match=r"too small for a held-out score.*1 of its 3 rows"):
+    with pytest.raises(ValueError, match=r"too small for a hold-out score.*1 of its 3 rows"):
         assess(quick(), [[0.0], [0.1], [1.5]], ["a", "a", "b"])
     with pytest.raises(ValueError, match="only one class"):
         assess(quick(), [[0.0], [0.1], [1.5]], ["a", "a", "a"])
@@ -119,7 +119,7 @@ def test_copies_stay_on_one_side_and_are_scored_once(quick, n_copied, jitter, fo
     rng = np.random.default_rng(0)
     source = rng.permutation(np.r_[np.arange(120), np.repeat(np.arange(n_copied), 3)])
     X = rng.normal(size=(120, 5))[source] + jitter * rng.normal(size=(len(source), 5))
-    with pytest.warns(TableWarning, match="nearly equal" if jitter else "copies of others"):
+    with pytest.warns(TableWarning, match="near-duplicates" if jitter else "are duplicates"):
         result = assess(quick(), form(X), source % 2)
     held_out, trained = source[result.predictions["id"]], source[result.model.row_ids_]
     assert len(set(held_out)) == len(held_out) == 30
@@ -130,7 +130,7 @@ def test_copies_stay_on_one_side_and_are_scored_once(quick, n_copied, jitter, fo
 def test_rows_that_are_equal_by_chance_are_no_copies(quick):
     level = np.arange(240) % 6
     X = pd.DataFrame({"product": [f"p{i}" for i in level]})
-    with pytest.warns(TableWarning, match="read off"):
+    with pytest.warns(TableWarning, match="determined by"):
         result = assess(quick(), X, level % 2)
     assert len(result.rows) == 60
     assert result.scores.loc["plain k-NN", "accuracy"] > 0.9

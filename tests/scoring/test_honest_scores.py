@@ -13,7 +13,9 @@ from farmetric.predictor.targets.scores import Truth
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore:No column says", "ignore:The target can be read"),
+    pytest.mark.filterwarnings(
+        "ignore:No column is more", "ignore:The target is almost determined"
+    ),
 ]
 PATIENT = np.repeat(np.arange(100), 4)
 
@@ -108,7 +110,7 @@ def test_copies_that_differ_by_an_export_time_stay_together(quick):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(100, 4))[PATIENT]).add_prefix("x")
     X["exported"] = pd.Timestamp("2024") + pd.to_timedelta(np.arange(400) % 4, "D")
-    with pytest.warns(TableWarning, match="copies of others but for 'exported'"):
+    with pytest.warns(TableWarning, match="duplicates except for 'exported'"):
         result = assess(quick(), X, (rng.random(100) < 0.5)[PATIENT])
     assert set(PATIENT[result.predictions["id"]]).isdisjoint(PATIENT[result.model.row_ids_])
 
@@ -134,7 +136,7 @@ def test_labels_in_runs_are_scored_on_later_rows_if_anything_tells_the_time(quic
     if shuffled:
         assert sorted(assess(quick(), X, y[X.index]).predictions["id"]) == list(range(450, 600))
     else:
-        with pytest.warns(TableWarning, match="follow each other in the table.*--time row"):
+        with pytest.warns(TableWarning, match="Consecutive rows.*--time row"):
             assess(quick(), X, y)
     result = assess(quick(), X, y[X.index], time="day" if shuffled else np.arange(600))
     assert sorted(result.predictions["id"]) == list(range(450, 600))

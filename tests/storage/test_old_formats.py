@@ -152,7 +152,7 @@ def test_a_model_of_format_1_says_what_its_importances_are(capsys):
     main(["inspect", str(HERE / "format_1/classifier.farm")])
     printed = " ".join(capsys.readouterr().out.split())
     assert "as release 0.1 stored it" in printed
-    assert "Which way they point" in printed
+    assert "Directions: the mean target by value" in printed
 
 
 def test_an_old_selector_has_no_relations():

@@ -26,7 +26,7 @@ _collected_notes: ContextVar[list[Warning] | None] = ContextVar("notes", default
 
 
 class TableWarning(UserWarning):
-    """Something in the data was worked round, and the user should know."""
+    """A problem in the data was handled automatically, and should be checked."""
 
 
 class UnparsedCellWarning(TableWarning):

@@ -135,7 +135,7 @@ def boost_on_workers(
         else:
             return read_trees(booster.model_to_string(job.best_rounds(booster)))
     raise InputError(
-        f"{cause}, for the last of {max_attempts} times. Give the workers more memory, and let "
+        f"{cause}, on the last of {max_attempts} attempts. Give the workers more memory, and let "
         "them reach each other on any port."
     )
 

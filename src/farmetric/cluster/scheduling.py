@@ -10,7 +10,7 @@ from farmetric._core.errors import InputError
 # While it waits for a task, the client checks on the workers at this interval.
 POLL_SECONDS = 0.5
 KILLED_WORKER_MESSAGE = (
-    "Workers died again and again on one task, most likely for lack of memory. Give them more, or "
+    "Workers died repeatedly on one task, most likely for lack of memory. Give them more, or "
     "write the data as smaller files."
 )
 
@@ -46,7 +46,7 @@ def wait_for_result(
             raise InputError(KILLED_WORKER_MESSAGE) from None
         except CancelledError:
             raise InputError(
-                "The cluster lost a part of the work, and cannot make it again: its scheduler went "
+                "The cluster lost a part of the work, and cannot recompute it: its scheduler went "
                 "away, or a worker died that held scattered rows. Run it again."
             ) from None
         if client.nthreads():

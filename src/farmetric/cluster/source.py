@@ -189,7 +189,7 @@ def _take_rows(block: Rows, checksum: int, positions: Array) -> Rows:
     # The labels were read only once, but a lost block is computed again.
     if _checksum(block) != checksum:
         raise InputError(
-            "A worker was lost, and Dask made its rows again in another order, which no longer "
+            "A worker was lost, and Dask recomputed its rows in another order, which no longer "
             "matches the labels. Write the frame with to_parquet, and fit on those files."
         )
     return block[positions]

@@ -18,6 +18,6 @@ def check_kind(name: object, kind: object) -> None:
     """Raise an InputError unless a user may assign ``kind`` to the column called ``name``."""
     if not isinstance(kind, str) or kind not in ASSIGNABLE_KINDS:
         raise InputError(
-            f"{quote(kind)} is no kind for column {quote(name)}. Use one of "
+            f"{quote(kind)} is not a valid kind for column {quote(name)}. Use one of "
             f"{', '.join(ASSIGNABLE_KINDS)}."
         )

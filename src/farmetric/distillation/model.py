@@ -53,7 +53,7 @@ class Fidelity:
         largest = self.max_difference
         if self.agreement is None:
             details = (
-                f"its estimates differ by {format_number(mean)} on average and "
+                f"its predictions differ by {format_number(mean)} on average and "
                 f"{format_number(largest)} at most"
             )
         else:
@@ -62,7 +62,7 @@ class Fidelity:
                 f"{100 * largest:.0f} at most, and {self.agreement:.1%} get the same class"
             )
         rows = format_count(self.n_rows, "held-out row")
-        return f"It follows the full model with an R² of {self.r2:.3f} on {rows}: {details}."
+        return f"It matches the full model with an R² of {self.r2:.3f} on {rows}: {details}."
 
 
 @dataclass(frozen=True, eq=False)

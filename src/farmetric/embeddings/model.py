@@ -108,8 +108,8 @@ class Adapter(StoresRows):
 
     refusal = Refusal(
         for_file=Message(
-            "a FARMAdapter, which serves `similar`, `evaluate`, `transform`, `export` and `add`. "
-            "To predict, run `farmetric fit` without ",
+            "a FARMAdapter, which supports `similar`, `evaluate`, `transform`, `export` and "
+            "`add`. To predict, run `farmetric fit` without ",
             Option("adapter"),
             ".",
         )

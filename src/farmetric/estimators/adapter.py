@@ -30,16 +30,17 @@ from farmetric.questions.editing.store_only import store_only
 
 
 class FARMAdapter(Transformer):
-    """Adapt embeddings to your labels, judged queries, pairs or triplets, for search by cosine.
+    """Adapt embeddings to your labels, judged queries, pairs or triplets, for cosine search.
 
-    It learns a linear map that stays near the identity, so that little is lost of what the
-    embedding knows. Examples are held out as queries, to choose how far to go. If their search is
-    not clearly better than with the raw embeddings, it warns and only scales those to unit length.
+    It learns a linear map that is regularised towards the identity, so that the embedding keeps
+    most of its general structure. The strength of the adaptation is tuned on held-out queries. If
+    retrieval is not clearly better than with the raw embeddings, it warns and only normalises them
+    to unit length.
 
     Parameters
     ----------
     n_components : int, optional
-        Shorten the rows to so many principal directions of the adapted ones.
+        Reduce the adapted embeddings to this many principal components.
     n_jobs : int, optional
         Threads; all cores by default.
     random_state : int, RandomState or None, default=None
@@ -48,13 +49,13 @@ class FARMAdapter(Transformer):
     ----------
     components_ : ndarray of shape (n_components, n_features)
     offset_ : ndarray of shape (n_components,)
-        `transform` is ``X @ components_.T + offset_``, with each row scaled to unit length. A
-        row whose length is far from the training rows' is first scaled to theirs, with a warning.
+        `transform` is ``X @ components_.T + offset_``, with each row scaled to unit length. A row
+        whose norm is far from the training rows' is first rescaled to theirs, with a warning.
     strength_ : float
         The multiple of the learned correction that is applied; 0 if the rows are left as they are.
     scores_ : dict
         The mean nDCG of the held-out queries, with the ``"raw"`` rows and with the best
-        ``"adapted"`` ones, shortened to ``n_components``. After `fit_queries` it is nDCG@10. NaN if
+        ``"adapted"`` ones, reduced to ``n_components``. After `fit_queries` it is nDCG@10. NaN if
         there was too little to hold out.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -85,14 +86,15 @@ class FARMAdapter(Transformer):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Bring rows with the same label, or with near numbers, together.
+        """Bring rows with the same label, or with similar numeric targets, closer together.
 
         Parameters
         ----------
         X : array or frame of shape (n_rows, n_features)
             Or a column of vectors. A memory map is read in blocks.
         y : array of shape (n_rows,)
-            Labels of any type. Fractions, or whole numbers that seldom repeat, count as numbers.
+            Labels of any type. Floats, or integers that seldom repeat, are treated as a numeric
+            target.
 
         Returns
         -------
@@ -151,7 +153,7 @@ class FARMAdapter(Transformer):
         pairs : array of int, of shape (n_pairs, 2)
             Positions in X, with the query first.
         scores : array of shape (n_pairs,), optional
-            How alike each pair is: 0 and 1, -1 and 1, or graded. By default all are alike.
+            Each pair's similarity: 0 and 1, -1 and 1, or graded. By default all are similar.
 
         Returns
         -------
@@ -199,7 +201,7 @@ class FARMAdapter(Transformer):
     def add_rows(
         self, X: Any, y: Any = None, *, carry: Any = None, existing: str | None = None
     ) -> Self:
-        """Store rows for `similar` to search among. No fit but `fit_queries` stores any.
+        """Store rows for `similar` to search among. Of the fits, only `fit_queries` stores rows.
 
         Parameters
         ----------
@@ -226,13 +228,13 @@ class FARMAdapter(Transformer):
         return self
 
     def remove_rows(self, ids: Any, *, relearn: bool = True) -> Self:
-        """Delete stored rows. The map stays, since an adapter does not store its examples.
+        """Delete stored rows. The map is not refitted, since its training examples are not stored.
 
         Parameters
         ----------
         ids : id or list of ids
         relearn : bool, default=True
-            If False, give no warning that the map stays.
+            If False, give no warning that the map is not refitted.
 
         Returns
         -------
@@ -283,7 +285,7 @@ class FARMAdapter(Transformer):
         if n_components == "auto" or (n_components or 0) > rows.shape[1]:
             raise InputError(
                 f"n_components={n_components!r}, but the rows have {rows.shape[1]} feature(s). "
-                "Give at most so many, or None."
+                "Give at most that many, or None."
             )
         with threads(self.n_jobs) as pool:
             training_rows = TrainingRows.of(rows, queries, pool)
@@ -312,9 +314,9 @@ def _warn_unless_better(adaptation: Adaptation) -> None:
     """Warn if the held-out search does not show that the map beats the raw embeddings."""
     raw, adapted = adaptation.scores
     n_inputs, n_components = adaptation.matrix.shape
-    outcome = "only shortened" if n_components < n_inputs else "left as they are"
+    outcome = "only reduced in dimension" if n_components < n_inputs else "left as they are"
     if np.isnan(raw):
-        warn(f"The examples are too few to test a search on, so the rows are {outcome}.")
+        warn(f"There are too few examples to validate a search on, so the rows are {outcome}.")
     elif not adaptation.strength:
         warn(
             "Adapted embeddings did not clearly beat the raw ones in a held-out search "
@@ -322,7 +324,7 @@ def _warn_unless_better(adaptation: Adaptation) -> None:
         )
     elif adapted < raw:
         warn(
-            f"Shortened to {n_components:,} dimensions, the embeddings do worse than the raw ones "
+            f"Reduced to {n_components:,} dimensions, the embeddings do worse than the raw ones "
             f"in a held-out search ({adapted:.3f} against {raw:.3f}). Keep more dimensions."
         )
 
@@ -358,11 +360,13 @@ def _query_vectors(table: Table, names: tuple[str, ...], width: int) -> Array:
 def _supervision_from_target(y: Any, n_rows: int) -> SameClass:
     """Treat rows as similar if they share a class, or if their numbers are close in rank."""
     if n_rows == 1:
-        raise InputError("X has 1 sample (one row), and it takes two to be alike.")
+        raise InputError("X has 1 sample (one row), and at least two are needed.")
     if holds_numbers(y):
         return CloseRanks.from_numbers(np.arange(n_rows), as_numbers(y, n_rows, "FARMAdapter"))
     codes, labels = distinct_labels(y, n_rows)
     if len(labels) in (1, n_rows):
         what = "only one class" if len(labels) == 1 else "no label twice"
-        raise InputError(f"The target has {what}. It takes rows that are alike, and others.")
+        raise InputError(
+            f"The target has {what}. An adapter needs both similar and dissimilar rows."
+        )
     return SameClass(np.arange(n_rows), codes)

@@ -42,7 +42,7 @@ def encode_labels(y: Any, n_rows: int, caller: str) -> tuple[Array, Array]:
             "Leave out the rows without a label."
         )
     if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise InputError("Input y contains infinity, which is no class.")
+        raise InputError("Input y contains infinity, which is not a valid class.")
     try:
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
@@ -51,7 +51,7 @@ def encode_labels(y: Any, n_rows: int, caller: str) -> tuple[Array, Array]:
         ) from None
     if len(classes) == 1:
         what = "1 sample (one row), and so one class" if n_rows == 1 else "only one class"
-        raise InputError(f"The target has {what}. Learning a metric takes at least two classes.")
+        raise InputError(f"The target has {what}. Learning a metric needs at least two classes.")
     _refuse_unless_classes(classes, n_rows)
     return classes, codes.astype(np.int32)
 
@@ -72,8 +72,8 @@ def _refuse_unless_classes(
     else:
         return
     raise InputError(
-        f"Unknown label type: the target {reason}, so it does not look like classes. "
-        "For a number, use FARMRegressor."
+        f"Unknown label type: the target {reason}, so it does not look like classes. For "
+        "regression, use FARMRegressor."
     )
 
 
@@ -108,7 +108,9 @@ def class_target(y: Any, weights: Array, caller: str, class_weight: Any = None) 
     labels, codes = encode_labels(y, len(weights), caller)
     totals = np.bincount(codes, weights)
     if np.count_nonzero(totals) < 2:
-        raise InputError("sample_weight leaves only one class, and it takes at least two classes.")
+        raise InputError(
+            "sample_weight leaves only one class, and at least two classes are needed."
+        )
     factors = _class_factors(class_weight, labels, totals)
     if not (np.isfinite(factors).all() and factors.min() >= 0 and factors @ totals > 0):
         raise InputError("class_weight must hold finite weights from 0 up, and not only zeros.")
@@ -189,11 +191,11 @@ def check_pairs(pairs: Any, scores: Any, n_rows: int) -> tuple[Array, Array]:
     indices = _check_indices(pairs, n_rows, "pair", "ij")
     is_self_pair = indices[:, 0] == indices[:, 1]
     if is_self_pair.all():
-        raise InputError("Every pair names one row twice, which teaches nothing.")
+        raise InputError("Every pair joins a row to itself, so there is nothing to learn.")
     similarities = _read_pair_scores(scores, len(indices))
     similarities = similarities[~is_self_pair] - min(similarities.min(), 0)
     if not similarities.any():
-        raise InputError("No pair has a score above 0, so none is alike. Add some that are.")
+        raise InputError("No pair has a score above 0, so none is similar. Add some that are.")
     return indices[~is_self_pair], similarities / similarities.max()
 
 
@@ -237,7 +239,7 @@ def _read_pair_scores(scores: Any, n_pairs: int) -> Array:
         values = np.asarray(scores, np.float64)
     except (TypeError, ValueError):
         raise InputError(
-            "scores must hold numbers, higher for pairs that are more alike."
+            "scores must hold numbers, higher for pairs that are more similar."
         ) from None
     if values.shape != (n_pairs,):
         raise InputError(f"There are {n_pairs} pairs but scores has the shape {values.shape}.")

@@ -18,9 +18,10 @@ from farmetric.predictor.targets.classes.labels import refuse_collections
 class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     """Classify by the nearest rows under a learned metric, column effects and boosted trees.
 
-    It takes numbers, categories, booleans, dates, free text, vectors and missing values as they
-    are. A column is kept or dropped whole. The parts are weighed and calibrated on
-    held-out training rows. The fitted model holds the training rows' kept columns, ids and labels.
+    It takes a raw table: numbers, categories, booleans, dates, free text, vectors and missing
+    values. A column is kept or dropped whole. The three parts, of which the column effects are an
+    additive model, are stacked and calibrated on out-of-fold predictions. The fitted model holds
+    the training rows' kept columns, ids and labels.
 
     Parameters
     ----------
@@ -29,13 +30,13 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         a Gaussian process, or not at all. "auto" is a tuned mean of the first two, and is the most
         accurate. The others show what each contributes.
     encoding : {"auto", "plain", "piecewise", "both"}, default="auto"
-        What the metric sees of a number: its z-score, a ramp between each two quartiles, or both.
-        "auto" is both, unless the table is very wide.
+        How the metric encodes a numeric column: as a z-score, piecewise linearly between its
+        quartiles, or both. "auto" is both, unless the table is very wide.
     n_neighbors : int or "auto", default="auto"
-        The neighbours behind a prediction; 48 by default. Only the nearest 128 get a weight.
+        The number of neighbours per prediction; 48 by default. Only the nearest 128 get a weight.
     max_features : int or "auto", optional
-        Find the best model with at most so many columns. "auto" finds the fewest whose held-out
-        log loss or RMSE is within 1% of that of all, in several times as long.
+        Find the best model with at most this many columns. "auto" finds the fewest whose held-out
+        log loss or RMSE is within 1% of the loss with all columns, and takes several times as long.
     class_weight : dict or "balanced", optional
         The weight of each class. The odds of a class are multiplied by it.
     positive : label, optional
@@ -43,31 +44,32 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         classes it is by default the second, or the first if that has under 40% of the rows.
     cv : int, splitter or iterable of (train, test) indices, optional
         The folds that calibrate the model. By default five shuffled, stratified folds, of which a
-        long table needs only the first few. With ``time``, a number is that of the forward folds.
+        large table uses only the first few. With ``time``, an integer is the number of
+        forward-chaining folds.
     column_kinds : dict, optional
-        By column name, what it holds, where the guess in ``columns_`` is wrong: "number",
+        By column name, a kind that overrides the one detected in ``columns_``: "number",
         "category", "boolean", "date", "text", "vector", or "id" to leave it out. A copy of the
         target is left out unless it is named here.
     special_values : dict, optional
-        By column name, the codes among its numbers, such as ``[-7, -8]``. Each is a category of its
-        own, and not a quantity. They are guessed for columns that neither dict names.
+        By column name, its sentinel values, such as ``[-7, -8]``. Each is treated as a category of
+        its own, not as a quantity. They are detected for columns that neither dict names.
     text_encoder : str, optional
         A sentence model for free text: a name on Hugging Face, or a folder. It needs the extra
         ``farmetric[text]``. By default text is read by TF-IDF, with no download.
     text_prefix : str, default=""
-        What that model's card asks for before each text, such as ``"query: "`` for E5.
+        The prefix that the sentence model expects before each text, such as ``"query: "`` for E5.
     trees : bool, default=True
         Stack boosted trees on the kept columns beside the effects and the neighbours, where the
         table suits them. Without them a fit needs no LightGBM.
     max_rows : int, optional
-        Store at most so many rows as neighbours, drawn at random with rare classes kept. The trees
-        still learn from every row. By default all are stored, and a Dask table that is too long
-        for that is refused.
+        Store at most this many rows as neighbours, sampled at random with rare classes kept. The
+        trees still learn from every row. By default all are stored, and a Dask table that is too
+        long for that is refused.
     n_jobs : int, optional
         Threads; all cores by default. Folds go through joblib, so its backends can spread them.
     random_state : int, RandomState or None, default=None
     verbose : bool or "auto", default="auto"
-        Show a progress bar. "auto" does so in a terminal or notebook, once a fit proves long.
+        Show a progress bar. "auto" does so in a terminal or notebook, if the fit is slow.
 
     Attributes
     ----------
@@ -77,19 +79,20 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         that explains at least half of its variance as ``stand_in``, and for the 30 most important
         a ``direction``: how the target differs by its values among the training rows.
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's share of the rise in held-out log loss when it is shuffled. A model that
-        release 0.1 saved holds each column's spread in the learned space instead.
+        Permutation importance: each column's share of the increase in held-out log loss when it is
+        shuffled. A model that release 0.1 saved holds each column's spread in the learned space
+        instead.
     classes_ : ndarray
     positive_ : label or None
-        The positive class; None among several, unless one was named.
+        The positive class; None for multiclass, unless one was given.
     row_ids_ : Index
-        The names of the stored rows: the frame's index if it has a name, or else the first
-        id-like column, or else the index or the positions.
+        The ids of the stored rows: the frame's index if it has a name, or else the first id-like
+        column, or else the index or the positions.
     encoding_, n_neighbors_
-        What was used.
+        The encoding and the number of neighbours that were used.
     n_sufficient_features_ : int or None
-        An estimate of how many of the most important columns would do, within 1% of the held-out
-        loss. A model from release 0.3 or earlier has None.
+        An estimate of how many of the most important columns are enough to stay within 1% of the
+        held-out loss. A model from release 0.3 or earlier has None.
     path_ : dict of ndarray
         The held-out ``"score"`` (one minus half the Brier score) with only the ``"n_features"``
         most important columns, their ``"importances"``, and the mask ``"chosen"`` of the model
@@ -168,11 +171,11 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             Rows of one group, such as a patient's visits, stay on one side of each fold.
         carry : list of str or frame, optional
             Columns to store for `similar` to show and to filter by: names of columns of X, or
-            another frame with the same rows. This does not change what is learned from.
+            another frame with the same rows. This does not change which columns are features.
         time : array of shape (n_rows,) or column name, optional
             Dates or numbers, for a model that will predict later rows. It is then tuned and
-            calibrated on rows later than those that it learns from. If a column of X holds the
-            time, the model follows its trend as far as the latest rows bear that out.
+            calibrated by forward-chaining validation. If a column of X holds the time, the model
+            extrapolates its trend as far as validation on the latest rows supports that.
 
         Returns
         -------

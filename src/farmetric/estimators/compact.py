@@ -21,10 +21,9 @@ from farmetric.questions import predictions
 
 
 class CompactModel(PredictionMixin, ColumnsMixin, HasEffort, BaseEstimator):  # type: ignore[misc]
-    """Predict as a classifier or regressor does, by boosted trees that hold none of its rows.
+    """Predict with boosted trees distilled from a classifier or regressor, without its rows.
 
-    `compact` makes one. It saves, exports, and goes through `evaluate`, `explain` and
-    `write_report`.
+    `compact` makes one. It works with `save`, `export`, `evaluate`, `explain` and `write_report`.
 
     Parameters
     ----------
@@ -34,7 +33,7 @@ class CompactModel(PredictionMixin, ColumnsMixin, HasEffort, BaseEstimator):  # 
     Attributes
     ----------
     fidelity_ : dict
-        How closely it follows the full model on ``"n_rows"`` rows that were held out from its
+        How closely it matches the full model on ``"n_rows"`` rows that were held out from its
         trees: ``"r2"``, the ``"mean_difference"`` and ``"max_difference"`` in probability or in the
         target's unit, and for classes the ``"agreement"``, the share that get the same class.
     monotone_ : dict
@@ -51,7 +50,7 @@ class CompactModel(PredictionMixin, ColumnsMixin, HasEffort, BaseEstimator):  # 
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> None:
-        """Refuse, since a compact model learns from a full one.
+        """Raise an error: a compact model is distilled from a full one by `compact`.
 
         Parameters
         ----------
@@ -100,7 +99,7 @@ class CompactModel(PredictionMixin, ColumnsMixin, HasEffort, BaseEstimator):  # 
 
     @available_if(lambda self: not hasattr(self, "classes_"))  # type: ignore[untyped-decorator]
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
-        """Return a range around each estimate, widened for the trees' own error.
+        """Return each row's prediction interval, widened for the distillation error.
 
         Parameters
         ----------

@@ -40,13 +40,13 @@ class FARM(LinearMetric):
     Parameters
     ----------
     weight_alpha : float or "auto", default="auto"
-        The penalty on w; more keeps fewer features. "auto" follows a rule in the number of rows
-        and in how much the columns overlap. `FARMCV` searches for it. Unless it is far below
-        the automatic value, a feature is also dropped if it shows no sign of relevance and the
-        nearest neighbours do as well without it.
+        The penalty on w; more keeps fewer features. "auto" is a heuristic based on the number of
+        rows and the correlation between the columns. `FARMCV` searches for it. Unless it is far
+        below the automatic value, a feature is also dropped if it shows no sign of relevance and
+        the nearest neighbours do as well without it.
     metric_alpha : float or "auto", default="auto"
-        The penalty on M. Scale trades between w and M, so with the Frobenius penalty only
-        ``metric_alpha * weight_alpha**4`` matters, and one of the two is enough to tune.
+        The penalty on M. The scales of w and M are interchangeable, so with the Frobenius penalty
+        only ``metric_alpha * weight_alpha**4`` matters, and one of the two is enough to tune.
     loss : {"smooth_hinge", "squared_hinge", "logistic"} or Loss, default="smooth_hinge"
         ``SmoothHinge(width)`` approaches the plain hinge as its width shrinks.
     metric_penalty : {"frobenius", "l1", "nuclear"} or Penalty, default="frobenius"
@@ -59,24 +59,25 @@ class FARM(LinearMetric):
         The paper's solver always learns a full rank, and an integer then keeps the leading
         directions.
     n_targets, n_impostors : int or "auto", default="auto"
-        The nearest rows of its own class, and of the other classes, that form each row's
-        triplets. "auto" is 6 targets (fewer in a small class), and from as many impostors for
-        two classes to half as many again for more.
+        The nearest rows of its own class, and of the other classes, that form each row's triplets.
+        "auto" is 6 targets (fewer in a small class), with as many impostors for two classes and up
+        to 1.5 times as many for more.
     remine : bool, default=True
         Mine the triplets again under the learned metric. False gives the paper's fixed triplets.
     solver : {"auto", "factored", "paper"}, default="auto"
         "factored" learns L in M = LLᵀ and forms no d x d array. "paper" projects M onto the
         positive semi-definite cone at every step. "auto" is "factored" if the penalty allows.
     standardize : bool, default=True
-        Give the columns the same spread first, by a z-score that an outlier cannot wreck. Turn
-        it off where they share a unit, as pixels and embeddings do.
+        Standardise the columns first, with a z-score that is robust to outliers. Turn it off where
+        they share a unit, as pixels and embeddings do.
     shrinkage : float or "auto", default="auto"
         The share of the Euclidean distance in the result, from 0 to 1. A number mixes it in on the
         kept features. "auto" cross-validates the share, for pairs, triplets, and labels with few
-        rows a class beside the dimension. Dropped features then return if they hold information.
-        "auto" is 0 if ``weight_alpha`` or ``n_components`` is a number.
+        rows per class relative to the dimension. Dropped features then return if they hold
+        information. "auto" is 0 if ``weight_alpha`` or ``n_components`` is a number.
     max_iter : int, default=50
-        The most rounds, each with one update of w and one of M. Those after a pruning count too.
+        The maximum number of rounds, each with one update of w and one of M. Those after a pruning
+        count too.
     tol : float, default=0.05
         Stop when a round gains less than this share of the objective; with mined triplets and
         ``remine``, when the update of M gains less than this much. A smaller one also solves each
@@ -87,7 +88,7 @@ class FARM(LinearMetric):
     random_state : int, RandomState or None, default=None
         Seeds the shards of a large input, the start of a low-rank M, and the folds of shrinkage.
     verbose : bool or "auto", default=False
-        Show a progress bar. "auto" does so in a terminal or notebook, once a fit proves long.
+        Show a progress bar. "auto" does so in a terminal or notebook, if the fit is slow.
 
     Attributes
     ----------
@@ -98,7 +99,8 @@ class FARM(LinearMetric):
     components_ : ndarray of shape (n_components, n_features)
         The linear map that `transform` applies to centred rows, in the units of X.
     feature_importances_ : ndarray of shape (n_features,)
-        The root of the diagonal of diag(w) M diag(w) in standardised units, scaled to sum to 1.
+        The square root of the diagonal of diag(w) M diag(w) in standardised units, scaled to sum to
+        1.
     history_ : ndarray of shape (2 * n_iter_,)
         The objective after each update of w and of M. It can rise where triplets are mined
         again or features are pruned, and nowhere else.
@@ -193,8 +195,8 @@ class FARM(LinearMetric):
         Returns
         -------
         ndarray of shape (n_rows, n_components)
-            Centred on the training rows, with the directions that count for most first. A Dask
-            array or frame gives another, and nothing is computed yet.
+            Centred on the training rows, with the most important directions first. A Dask array or
+            frame gives a lazy Dask result.
         """
         if not is_dask(X):
             return super().transform(X)
@@ -227,7 +229,7 @@ class FARM(LinearMetric):
         return self._fit_comparisons(rows, GivenTriplets(check_triplets(triplets, rows.shape[0])))
 
     def fit_pairs(self, X: Any, pairs: Any, scores: Any = None) -> Self:
-        """Learn the metric from pairs of rows that are alike, or more or less so.
+        """Learn the metric from pairs of similar rows, optionally with similarity scores.
 
         Each pair should be closer than the pairs with lower scores. Where pairs are only similar
         or dissimilar, random pairs of rows make up for a shortage of dissimilar ones.
@@ -238,8 +240,8 @@ class FARM(LinearMetric):
         pairs : integer array of shape (n_pairs, 2)
             Row indices into X.
         scores : array of shape (n_pairs,), optional
-            0 and 1, -1 and 1, or grades of which only the order counts: higher is more alike.
-            By default every pair is similar.
+            0 and 1, -1 and 1, or grades of which only the order counts: higher is more similar. By
+            default every pair is similar.
 
         Returns
         -------
@@ -250,7 +252,7 @@ class FARM(LinearMetric):
         return self._fit_comparisons(rows, Pairs(pairs, scores, draw_seed(self.random_state)))
 
     def path(self, X: Any, y: Any, weight_alphas: Sequence[float] | None = None) -> list[Self]:
-        """Fit a sequence of models from dense to sparse, each starting from the last.
+        """Fit a sequence of models from dense to sparse, each warm-started from the last.
 
         This estimator is left as it is.
 
@@ -264,8 +266,8 @@ class FARM(LinearMetric):
         Returns
         -------
         list of FARM
-            Fitted, in ascending order of ``weight_alpha``. The list ends early, with a model of
-            one feature, at a penalty that no feature is worth.
+            Fitted, in ascending order of ``weight_alpha``. The list ends early, with a model of one
+            feature, at a penalty that would drive every weight to zero.
         """
         if weight_alphas is not None:
             for alpha in weight_alphas:

@@ -46,10 +46,10 @@ class FARMCV(LinearMetric):
     """Fit `FARM`, with ``weight_alpha`` cross-validated along the path from dense to sparse.
 
     Each penalty is scored by a neighbour vote on held-out rows, and one of them gives the untuned
-    fit of `FARM`. Another must lead that by a standard error. Among those that do and cannot be
-    told apart, the one that keeps the fewest features wins. If the fit to all the rows then scores
-    clearly worse than the folds did, the next weaker penalty takes its place. It warns if the
-    held-out vote is no better than chance.
+    fit of `FARM`. Another must beat that by one standard error. Among those that do and are
+    statistically tied, the one that keeps the fewest features wins. If the fit to all the rows then
+    scores clearly worse than the folds did, the next weaker penalty takes its place. It warns if
+    the held-out vote is no better than chance.
 
     Parameters
     ----------
@@ -61,7 +61,7 @@ class FARMCV(LinearMetric):
         A scikit-learn scorer for classifiers, which sees the vote's predictions on the held-out
         rows. By default one minus half the Brier score, balanced over the classes if one is rare.
     max_features : int, optional
-        Keep at most so many features.
+        Keep at most this many features.
     loss, metric_penalty, variant, n_components, n_targets, n_impostors, standardize
         As in `FARM`. Validation always scores the combined variant.
     shrinkage : float or "auto", default="auto"
@@ -70,7 +70,7 @@ class FARMCV(LinearMetric):
         Threads; all cores by default. Folds go through joblib, so its backends can spread them.
     random_state : int, RandomState or None, default=None
     verbose : bool or "auto", default="auto"
-        Show a progress bar. "auto" does so in a terminal or notebook, once a fit proves long.
+        Show a progress bar. "auto" does so in a terminal or notebook, if the fit is slow.
 
     Attributes
     ----------

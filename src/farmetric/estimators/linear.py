@@ -44,7 +44,7 @@ class LinearMetric(Plottable):
         Returns
         -------
         ndarray of shape (n_rows, n_components)
-            Centred on the training rows, with the directions that count for most first.
+            Centred on the training rows, with the most important directions first.
         """
         metric = self._fitted()
         rows = self._validate_rows(X)

@@ -37,17 +37,16 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     id : str or pair of str, optional
-        The column that names the records, or the left table's and the right's. It is not compared.
-        By default it is a column of distinct values named id, or a first one named like an id, or
-        else the index.
+        The id column, or the left table's and the right's. It is not compared. By default it is a
+        column of distinct values named id, or a first one named like an id, or else the index.
     drop : sequence of str, default=()
         The columns not to compare or to save. The results of a fit still show them.
     compare : dict, optional
         By left column, the right one to compare it with. The others are paired by their names, and
         then by the words that they hold.
     threshold : float, default=0.5
-        The least probability of a match. Within one table, it is the least mean probability
-        between two clusters that are merged.
+        The minimum match probability. Within one table, it is the minimum mean probability between
+        two clusters that are merged.
     one_to_one : bool, default=False
         Whether a record of either table has at most one match.
     random_state : int, RandomState or None, default=0
@@ -107,8 +106,8 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
         right : data frame, optional
             Without it, duplicates are found within ``left``.
         pairs : data frame or list of tuples, optional
-            The labels: two ids, and perhaps "match" as 0 or 1. Rows with an empty "match" are
-            skipped, so the result of `review` serves once some of it is filled in.
+            The labels: two ids, and optionally "match" as 0 or 1. Rows with an empty "match" are
+            skipped, so the result of `review` can be passed once some of it is filled in.
 
         Returns
         -------
@@ -155,7 +154,7 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
         return None if scores is None else scores.to_dict()
 
     def review(self, n_pairs: int = 100) -> pd.DataFrame:
-        """Return the pairs whose labels would teach it most, the most useful first.
+        """Return the pairs to label next (active learning), the most informative first.
 
         Parameters
         ----------
@@ -199,8 +198,8 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         DataFrame
-            As ``matches_``, with the new records on the left, and a Dask frame for one. If the fit
-            was to one table, it also has the stored record's "entity".
+            As ``matches_``, with the new records on the left, and a Dask frame if X is one. If the
+            fit was to one table, it also has the stored record's "entity".
         """
         results = self._fitted_results()
         checked_parameters(self)

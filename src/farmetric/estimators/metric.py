@@ -35,7 +35,7 @@ from farmetric.table_metric.model import TableMetric
 
 
 class FARMMetric(TableEstimator):
-    """Fit `FARM` to a raw table, with one weight a column and a score on held-out rows.
+    """Fit `FARM` to a raw table, with one weight per column and a score on held-out rows.
 
     It takes the same tables as `FARMClassifier`, and stores their rows for `similar`. The whole fit
     is repeated on up to five folds for the score, and warns if that is no better than chance.
@@ -45,14 +45,15 @@ class FARMMetric(TableEstimator):
     tune : bool, default=False
         Choose the penalty by validation, as `FARMCV` does.
     max_features : int, optional
-        Keep at most so many columns.
+        Keep at most this many columns.
     metric_penalty, variant
         As in `FARM`. The variant is settled by the fit.
     n_resamples : int, optional
-        Run stability selection on so many random halves of the rows, rounded up to an even number.
-        At most one of its picks is expected to be false. It changes nothing in the metric.
+        Run stability selection on this many random halves of the rows, rounded up to an even
+        number. At most one of its picks is expected to be false. It changes nothing in the metric.
     task : {"auto", "classification", "regression"}, default="auto"
-        As in `FARMSelector`. A number is binned into quintiles, which are learned as classes.
+        As in `FARMSelector`. A numeric target is binned into quintiles, which are learned as
+        classes.
     column_kinds, special_values, text_encoder, text_prefix, n_jobs, random_state, verbose
         As in `FARMClassifier`.
 
@@ -68,8 +69,8 @@ class FARMMetric(TableEstimator):
         Each column's share of the spread in the learned space.
     held_out_ : dict or None
         The ``measure``: 3-NN "error", 3-NN "rmse" for a number, or the share of comparisons in the
-        wrong "order". Its value when ``learned``, with a ``standard_error``, when ``euclidean``
-        and when ``guessing``; the ``count`` of rows or comparisons; and ``beats_chance``.
+        wrong "order". Its value when ``learned``, with a ``standard_error``, when ``euclidean`` and
+        for the baseline (``guessing``); the ``count`` of rows or comparisons; and ``beats_chance``.
     row_ids_ : Index
     n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -175,7 +176,7 @@ class FARMMetric(TableEstimator):
     def fit_pairs(
         self, X: Any, pairs: Any, scores: Any = None, groups: Any = None, *, carry: Any = None
     ) -> Self:
-        """Learn the metric from pairs of rows that are alike, or more or less so.
+        """Learn the metric from pairs of similar rows, optionally with similarity scores.
 
         Parameters
         ----------

@@ -143,8 +143,8 @@ class Predictor(PredictionMixin, TableEstimator):
     def novelty(self, X: Any) -> Array:
         """Return how unlike the training rows each row is, from 0 to 1.
 
-        That is the share of held-out training rows which lay nearer to their three nearest rows
-        than this row does. About 1% of ordinary rows are above 0.99.
+        That is the quantile of the row's distance to its three nearest neighbours, among the same
+        distances of held-out training rows. About 1% of ordinary rows are above 0.99.
 
         Parameters
         ----------
@@ -172,9 +172,9 @@ class Predictor(PredictionMixin, TableEstimator):
     ) -> Self:
         """Add labelled rows, and refit the model to all its rows on the kept columns.
 
-        The refit has the first fit's groups, times, weights, seed and parameters. The rows may be
-        of new classes. A model that stores only a sample of its training rows cannot be refitted,
-        so it stores the new rows and warns. If anything is refused, the model stays as it was.
+        The refit has the first fit's groups, times, weights, seed and parameters. The rows may have
+        new classes. A model that stores only a sample of its training rows cannot be refitted, so
+        it stores the new rows and warns. If anything is refused, the model stays as it was.
 
         Parameters
         ----------
@@ -189,10 +189,10 @@ class Predictor(PredictionMixin, TableEstimator):
         time : array of shape (n_rows,) or column name, optional
             Likewise for times. If those only counted the rows, the new rows follow in order.
         existing : {"skip", "replace", "keep"}, optional
-            By default, a row that equals a stored one in every cell and the target is skipped,
-            and a unique id that returns with other cells raises a ValueError. "skip" leaves such
-            a row out, and "replace" puts it in the stored row's place. "keep" adds every row.
-            Where ids repeat, as a patient's do, a row with other cells is simply a new row.
+            By default, an exact duplicate of a stored row is skipped, and a unique id that is
+            already stored with different values raises a ValueError. "skip" leaves such a row out,
+            and "replace" puts it in the stored row's place. "keep" adds every row. Where ids
+            repeat, as a patient's do, a row with different values is simply a new row.
         relearn : bool, default=True
             If False, only store the rows as neighbours, which is quick and enough for search.
 
@@ -223,8 +223,8 @@ class Predictor(PredictionMixin, TableEstimator):
         Parameters
         ----------
         ids : id or list of ids
-            From ``row_ids_``; "7" finds 7. Every row with such an id goes, and the others keep
-            their ids.
+            From ``row_ids_``; "7" finds 7. Every row with such an id is removed, and the others
+            keep their ids.
         relearn : bool, default=True
             If False, only delete the stored rows. That is quick, but what was learned from them
             remains.

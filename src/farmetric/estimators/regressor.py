@@ -16,11 +16,11 @@ from farmetric.questions.predictions import check_coverage
 
 
 class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
-    """Estimate a number by the nearest rows under a learned metric, column effects and trees.
+    """Regress by the nearest rows under a learned metric, column effects and boosted trees.
 
-    It takes the same raw tables as `FARMClassifier`. The target may be skewed, mostly zero or in
-    any unit. Estimates stay between the least and the greatest training value, unless they follow
-    a trend in ``time``. The fitted model holds the training rows' kept columns, ids and targets.
+    It takes the same raw tables as `FARMClassifier`. The target may be skewed, zero-inflated or in
+    any unit. Predictions stay within the training range of the target, unless they follow a trend
+    in ``time``. The fitted model holds the training rows' kept columns, ids and targets.
 
     Parameters
     ----------
@@ -37,7 +37,8 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     n_sufficient_features_
         As in `FARMClassifier`.
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's share of the rise in held-out squared error when it is shuffled.
+        Permutation importance: each column's share of the increase in held-out squared error when
+        it is shuffled.
     path_ : dict of ndarray
         As in `FARMClassifier`, with R² as the score.
 
@@ -101,8 +102,8 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         X : frame, array or sparse matrix of shape (n_rows, n_features)
             A Dask frame or array stays on the active client's workers; see ``max_rows``.
         y : array of shape (n_rows,)
-            Finite numbers. Sentinel values such as -9, -200 or 9999, and up to four values that
-            lie ten times as far out as all the others, are not learned from, with a warning.
+            Finite numbers. Sentinel values such as -9, -200 or 9999, and up to four outliers that
+            lie ten times as far out as all the others, are excluded from training, with a warning.
         sample_weight, groups : array of shape (n_rows,), optional
             As in `FARMClassifier`.
         carry, time : optional
@@ -132,22 +133,22 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         return self._predict(X).values[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
-        """Return a range around each estimate, calibrated on held-out training rows.
+        """Return each row's prediction interval, calibrated on held-out training rows.
 
-        A range is wider where the neighbours are far or disagree, for the kinds of row that had
+        An interval is wider where the neighbours are far or disagree, for the kinds of row that had
         larger errors in training, and where a cell is missing that was never missing in training.
 
         Parameters
         ----------
         X : frame, array or sparse matrix
         coverage : float, default=0.9
-            The share of rows like the training rows whose target should lie in its range.
+            The nominal coverage: the share of in-distribution rows whose target should lie in its
+            interval.
 
         Returns
         -------
         ndarray of shape (n_rows, 2)
-            The lower and the upper ends.
-            A Dask frame or array gives a lazy Dask result.
+            The lower and the upper bounds. A Dask frame or array gives a lazy Dask result.
         """
         check_coverage(coverage)
         if is_dask(X):
@@ -157,7 +158,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         return self._predict(X, coverage).ranges
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², the share of the target's variance that the estimates explain.
+        """Return R², the share of the target's variance that the predictions explain.
 
         Parameters
         ----------
@@ -175,7 +176,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
 
     def _metric_learners(self) -> MetricLearners:
         if self.metric == "triplets":
-            raise InputError("metric='triplets' needs classes. For a number, use 'likelihood'.")
+            raise InputError("metric='triplets' needs classes. For regression, use 'likelihood'.")
         return super()._metric_learners()
 
     def _target(self, y: Any, weights: Array) -> Numbers:

@@ -17,23 +17,24 @@ from farmetric.predictor.fitting.selection.resampling import select_by_resamplin
 
 
 class FARMSelector(TableEstimator):
-    """Keep the columns that say more about the target than shuffled columns do.
+    """Select the columns that are more informative about the target than shuffled columns.
 
     In each resample a column passes if it has an effect, alone or beside the others, at a false
-    discovery rate of 5%, if it outweighs shuffled columns in a learned metric, or if it acts in a
-    pair. So columns that matter only together are found. One that passes in half of the resamples
-    is kept. It takes the same raw tables as `FARMClassifier`, for classes or numbers.
+    discovery rate of 5%, if it outweighs shuffled columns in a learned metric, or if it is part of
+    a pairwise interaction. So columns that matter only together are found. One that passes in half
+    of the resamples is kept. It takes the same raw tables as `FARMClassifier`, for classification
+    or regression.
 
     Parameters
     ----------
     max_features : int or "auto", optional
-        Keep the best so many columns, instead of all that pass. "auto" keeps the fewest of those
-        whose held-out loss is within 1% of that of all.
+        Keep this many of the best columns, instead of all that pass. "auto" keeps the fewest of
+        those whose held-out loss is within 1% of the loss with all of them.
     n_resamples : int, default=20
     encoding : {"auto", "plain", "piecewise", "both"}, default="auto"
         As in `FARMClassifier`, for the model that ranks the kept columns.
     task : {"auto", "classification", "regression"}, default="auto"
-        "auto" takes a target for numbers if it has fractions, or many whole numbers that do not
+        "auto" chooses regression if the target has non-integer values, or many integers that do not
         repeat as classes do.
     column_kinds, special_values, text_encoder, text_prefix
         As in `FARMClassifier`.
@@ -42,7 +43,7 @@ class FARMSelector(TableEstimator):
         spread them.
     random_state : int, RandomState or None, default=None
     verbose : bool or "auto", default="auto"
-        Show a progress bar. "auto" does so in a terminal or notebook, once a fit proves long.
+        Show a progress bar. "auto" does so in a terminal or notebook, if the fit is slow.
 
     Attributes
     ----------
@@ -105,7 +106,7 @@ class FARMSelector(TableEstimator):
         y : array of shape (n_rows,)
             Class labels of any type, or numbers.
         groups : array of shape (n_rows,), optional
-            Rows of one group, such as a patient's visits, count as one piece of evidence.
+            Rows of one group, such as a patient's visits, are not treated as independent samples.
 
         Returns
         -------

@@ -22,28 +22,28 @@ from farmetric.storage.facts import get_facts, set_facts
 def compact(
     model: Any, monotone: Mapping[Any, int] | None = None, *, include: Collection[str] = ()
 ) -> CompactModel:
-    """Teach boosted trees to answer as a model does. They hold no training row, id or text.
+    """Distil a model into boosted trees, which hold no training row, id or text.
 
     Parameters
     ----------
     model : FARMClassifier or FARMRegressor
         Fitted.
     monotone : dict, optional
-        By column, 1 if a greater value may never lower the answer, or -1 if it may never raise
-        it. That is the estimate, or of two classes the probability of ``model.positive_``.
+        Monotone constraints by column: 1 for increasing, or -1 for decreasing. They apply to the
+        predicted value, or in binary classification to the probability of ``model.positive_``.
     include : list of str, optional
-        Columns that identify subjects, such as email addresses, whose values may be disclosed.
-        Any other such column is left out, and the trees learn the answers for new subjects.
+        Columns that identify subjects, such as email addresses, whose values may be disclosed. Any
+        other such column is left out, and the trees learn the predictions for new subjects.
 
     Returns
     -------
     CompactModel
-        Its ``fidelity_`` says how closely it follows.
+        Its ``fidelity_`` says how closely it matches the full model.
 
     Warns
     -----
     UserWarning
-        If it leaves out a column, or follows the model poorly.
+        If it leaves out a column, or matches the model poorly.
 
     Examples
     --------
@@ -70,7 +70,7 @@ def compact(
         warn(
             Message(
                 f"Left out {quote_list(left_out)}, whose values identify subjects. The compact "
-                "model answers every row as the full one does for a new subject. To disclose "
+                "model predicts every row as the full one does for a new subject. To disclose "
                 "those values, name the column with ",
                 Option("include"),
                 ForPrograms(", or `include` in Python"),
@@ -97,8 +97,8 @@ def _warn_of_poor_fidelity(record: Compact, *, min_r2: float = 0.9) -> None:
         if record.monotone:
             advice = "Check the directions of the monotone columns, and compare"
         warn(
-            f"The compact model follows the full one poorly, with an R² of {r2:.2f}. {advice} "
-            "the two with `evaluate` before you use it.",
+            f"The compact model matches the full one poorly, with an R² of {r2:.2f}. {advice} the "
+            "two with `evaluate` before you use it.",
             UserWarning,
         )
 

@@ -33,7 +33,7 @@ class ExportInput:
     plain_numbers_only : bool
         Whether SQL parses a number only as a program prints it, without separators or units.
     needs_known_category : bool
-        Whether a category that training did not see gets no answer.
+        Whether a category that training did not see gets no prediction.
     width : int
         For a vector, the number of its coordinates.
     """
@@ -105,7 +105,7 @@ class ExportInput:
 
     def _category_remark(self) -> str:
         is_limited = self.kind == "category" and self.needs_known_category
-        return " (an unseen category gets no answer)" if is_limited else ""
+        return " (an unseen category gets no prediction)" if is_limited else ""
 
     def _unit_remark(self) -> str:
         """Return a remark such as " (in kg)", or an empty string if the column has no unit."""

@@ -110,7 +110,8 @@ def _head_for(model: Compact) -> _Head:
         assert model.ranges is not None
         return _NumberHead(model.student, model.ranges)
     raise InputError(
-        f"SQL and ONNX can predict classes or a number, but this target is {model.target.task}."
+        "SQL and ONNX support classification and regression, but this target is "
+        f"{model.target.task}."
     )
 
 

@@ -47,7 +47,7 @@ def export(
 ) -> CompactModel | None:
     """Write a compact model or a learned distance as ONNX or as one SQL query.
 
-    SQL and ONNX give the answer of `predict` or of `transform`, and no answer for a row that they
+    SQL and ONNX give the output of `predict` or of `transform`, and no output for a row that they
     cannot parse. Each file says which type its columns need: SQL in its first lines, and ONNX in
     its inputs. A compact model can also be written as a model file.
 
@@ -62,9 +62,9 @@ def export(
     include : list of str, optional
         As in `compact`. A distance that uses a column of subjects is refused without it.
     table : str, default="input"
-        The table that the SQL reads. A dot sets a schema's name apart.
+        The table that the SQL reads. It may be qualified, as ``schema.table``.
     id : str, optional
-        The column that the SQL copies, to name each row. By default that of the training table.
+        The id column that the SQL copies to its output. By default that of the training table.
     distance : bool, default=False
         Write `transform`, with the columns ``farm0``, ``farm1`` and so on. A model that does not
         predict is always written so.

@@ -61,8 +61,8 @@ def labelled_rows(pairs: pd.DataFrame) -> pd.DataFrame:
     by_name = {fold_name(name): name for name in reversed(pairs.columns)}
     if pairs.shape[1] < 2 or (pairs.shape[1] > 3 and "match" not in by_name):
         raise InputError(
-            f"The pairs have the columns {quote_list(pairs.columns)}. Give two columns of ids, and "
-            "perhaps one named 'match' that holds 0 or 1."
+            f"The pairs have the columns {quote_list(pairs.columns)}. Give two columns of ids, "
+            "and optionally one named 'match' that holds 0 or 1."
         )
     others = [name for name in pairs.columns if name != by_name.get("match")]
     has_named_ids = {"left", "right"} <= by_name.keys()
@@ -103,7 +103,7 @@ def resolve_labels(
     keys = pair_keys(first, second, len(ids))
 
     is_denied = np.isin(keys, keys[labels.is_match]) & ~labels.is_match
-    _refuse(labels, is_denied, ids, "are labelled both as a match and as none")
+    _refuse(labels, is_denied, ids, "are labelled both as a match and as a non-match")
     if right_ids is None:
         is_denied = (labels.groups[first] == labels.groups[second]) & ~labels.is_match
         _refuse(labels, is_denied, ids, "are labelled as no match, but matches connect them")

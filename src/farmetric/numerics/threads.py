@@ -158,7 +158,7 @@ def threads(n_jobs: int | None, n_rows: int | None = None) -> Iterator[ThreadPoo
     A job that says that its ``n_rows`` is 1 gets `SERIAL`, and BLAS is left alone.
     """
     if n_jobs == 0:
-        raise InputError("n_jobs=0 means nothing: pass None for all cores, or a number of threads.")
+        raise InputError("n_jobs=0 is not valid: pass None for all cores, or a number of threads.")
     if n_rows == 1:
         # The set-up would take as long as answering the row, whose products BLAS never splits.
         _hide_false_matmul_warnings()

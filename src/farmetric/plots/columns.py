@@ -20,7 +20,7 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
     ----------
     model : fitted FARM, FARMCV, FARMMetric, FARMClassifier, FARMRegressor or FARMSelector
     max_columns : int, default=20
-        The most bars. The axis says how much the kept columns without a bar hold together.
+        The maximum number of bars. The axis label gives the total importance of the rest.
     ax : Axes, optional
         By default those of a new figure.
 
@@ -72,8 +72,8 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
     }
     if not directions:
         raise InputError(
-            "The model has no directions: text and vectors have none, and nor has a metric from "
-            "comparisons or a selector of release 0.1."
+            "The model has no directions: they are not computed for text, vectors, a metric "
+            "learned from comparisons, or a selector of release 0.1."
         )
     column = next(iter(directions)) if column is None else column
     if column not in directions:

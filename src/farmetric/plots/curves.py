@@ -77,7 +77,7 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     history = np.asarray(model.history_)
     if not len(history):
         raise InputError(
-            "The fit ended before its first round, since the penalty took every weight. "
+            "The fit ended before its first round, since the penalty drove every weight to zero. "
             "Lower weight_alpha."
         )
     updates = np.arange(1, len(history) + 1)

@@ -53,8 +53,8 @@ class _Legend:
 def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     """Draw the rows by class, before and after learning, on two principal components.
 
-    Before, every usable column counts the same. After, the rows are in the learned space, or for
-    a selector in that of the kept columns. Training rows look better separated than new ones,
+    Before, every usable column has the same weight. After, the rows are in the learned space, or
+    for a selector in that of the kept columns. Training rows look better separated than new ones,
     even under shuffled labels. The map says so, unless the model can tell that these are new.
 
     Parameters
@@ -80,7 +80,7 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     if is_numeric:
         codes, classes = quantile_ranges(as_numbers(y, table.n_rows, "plot_embedding"), format_cell)
     if table.n_rows < 2:
-        raise InputError("X has one row, and it takes at least two to draw their spread.")
+        raise InputError("X has one row, and the plot needs at least two.")
     rows = _rows_to_draw(codes)
     table = table.take(rows)
     after = project_after_learning(model, table)
@@ -187,18 +187,18 @@ def _scatter(ax: Axes, projection: Projection, entries: Array, styles: list[_Sty
     n_points = len(points)
     x = points[:, 0]
     y = points[:, -1]
-    caption = "Two directions"
+    caption = "Two principal components"
     if projection.explained_variance is not None:
-        caption += f", with {projection.explained_variance:.0%} of the spread"
+        caption += f", with {projection.explained_variance:.0%} of the variance"
     if points.shape[1] == 1:
         y = np.random.default_rng(0).random(n_points)
-        caption = "One direction; the height is random"
+        caption = "One component; the height is random jitter"
     elif len(np.unique(points.round(4), axis=0)) < n_points / 2:
         # Under a few categories, rows lie exactly on top of each other.
         jitter = np.random.default_rng(0).normal(0, 0.02 * np.ptp(x), (2, n_points))
         x = x + jitter[0]
         y = y + jitter[1]
-        caption += ";\nequal rows are scattered a little"
+        caption += ";\nduplicate rows are jittered"
     size = float(np.clip(6000 / n_points, 9, 26))
     # Large classes go first, so that they do not bury the small.
     for entry in np.argsort(-np.bincount(entries), kind="stable"):

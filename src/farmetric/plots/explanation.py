@@ -15,7 +15,7 @@ from farmetric.questions.explain.reasons import break_down
 def plot_explanation(
     explanation: Explanation, row: int = 0, *, max_columns: int = 12, ax: Axes | None = None
 ) -> Axes:
-    """Draw each column's contribution to a row's probability, in points, or to its estimate.
+    """Draw each column's contribution to a row's probability, in points, or to its prediction.
 
     Bars to the right raise it from the baseline, and bars to the left lower it.
 
@@ -59,13 +59,13 @@ def plot_explanation(
     ax.axvline(0, color="black", linewidth=0.8)
     ax.spines["left"].set_visible(False)
     if breakdown.label is None:
-        quantity = "Change in the estimate"
+        quantity = "Contribution to the prediction"
         prediction = breakdown.total
     else:
-        quantity = f"Points of probability of {short_label(breakdown.label, 22)}"
+        quantity = f"Percentage points of probability of {short_label(breakdown.label, 22)}"
         probability = format_probability(summary["probability"])
         prediction = f"{short_label(summary['prediction'], 22)} ({probability})"
-    change = f"from {breakdown.baseline} for a typical row to {breakdown.total}"
+    change = f"from a baseline of {breakdown.baseline} to {breakdown.total}"
     ax.set_xlabel(f"{quantity},\n{change}", **LITERAL)
     ax.set_title(f"Row {short_label(summary['id'], 16)}: {prediction}", **LITERAL)
     return ax

@@ -18,7 +18,7 @@ _ESTIMATORS = (FARM, FARMCV, FARMMetric, FARMClassifier, FARMRegressor, FARMSele
 _WHY_LACKING = {
     Diagnostic.HISTORY: "It is made of many fits, not one.",
     Diagnostic.PATH: "It keeps no path; FARMCV scores its path.",
-    Diagnostic.DIRECTIONS: "It keeps no figures on the target.",
+    Diagnostic.DIRECTIONS: "It stores no statistics of the target.",
 }
 
 

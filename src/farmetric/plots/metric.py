@@ -23,8 +23,8 @@ _UNSIGNED = LinearSegmentedColormap.from_list("unsigned", ["white", "0.2"])
 def plot_metric(model: Any, *, max_columns: int = 20, ax: Axes | None = None) -> Axes:
     """Draw the metric's entries as a heat map, with related columns side by side.
 
-    The diagonal shows what each column counts alone. Elsewhere blue marks two columns whose sum the
-    distance reads, and orange two whose difference it reads. A category has neither, and its cells
+    The diagonal shows each column's own weight. Elsewhere blue marks two columns whose sum the
+    distance uses, and orange two whose difference it uses. A category has neither, and its cells
     are grey. Entries are in standardised units, relative to the largest.
 
     Parameters

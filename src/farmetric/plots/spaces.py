@@ -56,9 +56,9 @@ def project_after_learning(model: Any, table: Table) -> Projection:
     # A model that stores its rows may still not know: rows of few values equal them by chance.
     share = training_share(model._record, rows) if model._stores_rows else None
     if share is None:
-        caveat = "If these are training rows, the map flatters"
+        caveat = "If these are training rows, separation is optimistic"
     elif share > NOTABLE_TRAINING_SHARE:
-        caveat = "These are training rows, so the map flatters"
+        caveat = "These are training rows, so separation is optimistic"
     else:
         caveat = ""
     return replace(_project(rows, len(model.get_support(indices=True))), caveat=caveat)

@@ -73,7 +73,7 @@ class Refusal:
     """
 
     for_file: str = Message(
-        "a {estimator_name}, which has no labelled rows and serves only `transform` and "
+        "a {estimator_name}, which has no labelled rows and supports only `transform` and "
         "`inspect`. Use `farmetric fit`, or `farmetric metric` without ",
         Option("scheduler"),
         ".",

@@ -140,8 +140,8 @@ def unfamiliar_notes(count: int, n_rows: int, examples: list[Any]) -> list[str]:
         return []
     ellipsis = ", ..." if count > len(examples) else ""
     return [
-        f"Rows unlike anything seen in training, so doubt their predictions: {count:,} of "
-        f"{n_rows:,}, where {1 - UNFAMILIAR_NOVELTY:.0%} is usual "
+        f"Rows unlike anything seen in training, so their predictions are unreliable: {count:,} "
+        f"of {n_rows:,}, where {1 - UNFAMILIAR_NOVELTY:.0%} is usual "
         f"({quote_list(examples)}{ellipsis})."
     ]
 
@@ -151,6 +151,6 @@ def far_row_notes(count: int, rows: list[Any], columns: list[str]) -> list[str]:
     if not count:
         return []
     return [
-        "Rows with a value far outside its column's training range, so doubt their predictions: "
-        f"{count:,}, such as {name_far_rows(rows, columns)}."
+        "Rows with a value far outside its column's training range, so their predictions are "
+        f"unreliable: {count:,}, such as {name_far_rows(rows, columns)}."
     ]

@@ -29,7 +29,7 @@ def rank_suspects(
     if n_not_held_out:
         warn(
             f"{n_not_held_out:,} of the {model.n_rows:,} rows were not held out in the fit. Each "
-            "is only left out of its own neighbours, which can hide a wrong target."
+            "is only left out of its own neighbours, which can hide a label error."
         )
     doubts = target.doubts(held_out.predictions.values, held_out.predictions.ranges)
     rows = np.argsort(-doubts, kind="stable")[:count]

@@ -105,8 +105,9 @@ def warn_of_training_rows(
     is_reported[is_equal] = is_same_row[is_equal] | ~_are_common(model, points[is_equal], pool)
     if is_reported.any():
         warn(
-            f"Rows that equal a training row: {quote_list(ids[is_reported], 3)}. A training row is "
-            "its own nearest neighbour, so its known target sways its prediction and its reasons.",
+            f"Rows that equal a training row: {quote_list(ids[is_reported], 3)}. A training row "
+            "is its own nearest neighbour, so its target leaks into its prediction and its "
+            "reasons.",
             StoredRowWarning,
         )
 

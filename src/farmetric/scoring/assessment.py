@@ -45,11 +45,11 @@ def assess(
 ) -> Evaluation:
     """Fit a copy of a model on three quarters of the rows, and score it on the rest.
 
-    It is compared with the trivial guess, a linear model and, for classes, plain k-NN. Those get
-    every usable column, scaled, and the penalty or the k that does best on the training rows. The
-    split is stratified, and a class's only row always trains. Of a large table about 20,000 rows
-    train and 5,000 are scored, and the copy has at most three folds, so a model that is fitted on
-    all of the table will tend to do better.
+    It is compared with a majority-class or mean baseline, a linear model and, for classification,
+    plain k-NN. Those get every usable column, scaled, and the penalty or the k that does best on
+    the training rows. The split is stratified, and a class's only row is always in the training
+    set. Of a large table about 20,000 rows train and 5,000 are scored, and the copy has at most
+    three folds, so a model that is fitted on all of the table will tend to do better.
 
     Where new subjects or later rows are much harder to predict than shuffled ones, a second copy is
     fitted with those held out, and gives the scores. ``cases`` then has the score of each kind.
@@ -72,8 +72,8 @@ def assess(
     groups : array of shape (n_rows,) or column name, optional
         A group's rows stay on one side of the split, and of the fit's own folds.
     time : array of shape (n_rows,) or column name, optional
-        Dates or numbers. The latest quarter is scored, and the fit too validates on later rows
-        than it learns from. A column that ``groups`` names is not learned from.
+        Dates or numbers. The latest quarter is scored, and the fit too validates on later rows than
+        it learns from. A column that ``groups`` names is not used as a feature.
     positive : label, optional
         As in `evaluate`.
 
@@ -90,8 +90,8 @@ def assess(
     Warns
     -----
     TableWarning
-        If a tenth of the rows or more are duplicates, or repeat another's id. Without
-        ``groups`` and ``time``, also if targets come in runs and no column holds their time.
+        If a tenth of the rows or more are duplicates, or repeat another's id. Without ``groups``
+        and ``time``, also if consecutive targets are autocorrelated and no column holds their time.
 
     Examples
     --------
@@ -280,8 +280,8 @@ class _Experiment:
             infer_schema(as_table(training), classes, model.column_kinds)
         except ValueError as error:
             raise InputError(
-                f"The table is too small for a held-out score: with {len(split.held_out):,} of its "
-                f"{self.table.n_rows:,} rows held out, the rest cannot be fitted. Add rows."
+                f"The table is too small for a hold-out score: with {len(split.held_out):,} of "
+                f"its {self.table.n_rows:,} rows held out, the rest cannot be fitted. Add rows."
             ) from error
 
     def _fit(self, model: Any, training: Any, split: HoldOut) -> None:

@@ -29,7 +29,7 @@ from farmetric.scoring.subgroups import subgroup_scores
 def evaluate(
     model: Any, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None, by: Any = None
 ) -> Any:
-    """Score a fitted model beside the trivial guess, or an adapter beside the raw embeddings.
+    """Score a fitted model beside a constant baseline, or an adapter beside the raw embeddings.
 
     Parameters
     ----------
@@ -56,7 +56,8 @@ def evaluate(
     Warns
     -----
     TableWarning
-        If the ranges hold clearly too few rows, or the probabilities are clearly off.
+        If the prediction intervals clearly undercover, or the probabilities are clearly
+        miscalibrated.
 
     Examples
     --------
@@ -98,7 +99,7 @@ def read_truth(target: Target, y: Any, weights: Array, positive: Any) -> Truth:
 
 
 def score_model(model: Any, X: Any, truth: Truth, baselines: dict[str, Array]) -> Evaluation:
-    """Predict ``X``, and score the model beside the trivial guess and the ``baselines``.
+    """Predict ``X``, and score the model beside a constant baseline and the ``baselines``.
 
     ``baselines`` holds other methods' predictions for the same rows, by name.
     """
@@ -177,6 +178,5 @@ def _warn_if_miscalibrated(target: Target, evaluation: Evaluation) -> None:
     finding = target.scorer().miscalibration(target, evaluation.scores.loc[FARM], margin)
     if finding is not None:
         warn(
-            f"{finding} They differ from the training rows, as later rows can: fit again with "
-            "some of them."
+            f"{finding} This suggests drift from the training data: refit with some of these rows."
         )

@@ -12,7 +12,7 @@ METHOD_ORDER = (FARM, PLAIN, MAJORITY, LINEAR, MEAN)
 NAMES = {
     "auc": "AUC",
     "average_precision": "average precision",
-    "lift": "lift in the top tenth",
+    "lift": "lift in the top decile",
     "precision": "precision",
     "recall": "recall",
     "accuracy": "accuracy",
@@ -22,5 +22,5 @@ NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
-    "coverage": f"inside the {COVERAGE:.0%} range",
+    "coverage": f"{COVERAGE:.0%} interval coverage",
 }

@@ -19,18 +19,19 @@ class Evaluation:
     Attributes
     ----------
     scores : DataFrame
-        A line a method: "FARM", the trivial guess ("majority class" or "mean" of the training
-        rows), and from `assess` also "linear model" and, for classes, "plain k-NN".
+        One row per method: "FARM", the baseline ("majority class" or "mean" of the training rows),
+        and from `assess` also "linear model" and, for classes, "plain k-NN".
 
-        For classes: ``accuracy``, ``balanced_accuracy``, ``log_loss`` (without rows whose label
-        was not seen in training) and ``calibration_error``, the mean difference between stated and
-        observed rates over tenths of the rows. With a ``positive`` class also ``auc``,
-        ``average_precision``, ``precision``, ``recall`` and ``lift``, its rate in the likeliest
-        tenth of the rows over its rate in all.
+        For classification: ``accuracy``, ``balanced_accuracy``, ``log_loss`` (without rows whose
+        label was not seen in training) and ``calibration_error``, the mean difference between
+        predicted and observed rates over deciles. With a ``positive`` class also ``auc``,
+        ``average_precision``, ``precision``, ``recall`` and ``lift``, its rate in the top decile
+        over its overall rate.
 
-        For numbers: ``rmse``, ``mae``, ``r2`` and the ``coverage`` of the 90% ranges.
+        For regression: ``rmse``, ``mae``, ``r2`` and the ``coverage`` of the 90% prediction
+        intervals.
     confusion : DataFrame or None
-        Counts, with a line for each true label and a column for each class. None for numbers.
+        Counts, with a row for each true label and a column for each class. None for regression.
     predictions : DataFrame
         Indexed by the position in ``rows``: ``id``, ``label`` (the true target) and ``prediction``.
         Then ``probability``, ``correct`` and with a ``positive`` class ``positive_probability``; or
@@ -43,25 +44,26 @@ class Evaluation:
     positive : label or None
         The class that AUC, precision, recall and lift refer to.
     headline : str
-        The score that suits the task: "auc" with a ``positive`` class, "rmse" for numbers, and
+        The score that suits the task: "auc" with a ``positive`` class, "rmse" for regression, and
         otherwise "accuracy", or "balanced_accuracy" where a class is rare or has a weight.
     beats : dict of bool
-        For each other method, whether FARM's lead on the headline is too large to be chance.
+        For each other method, whether FARM's lead on the headline is statistically significant.
     subgroups : DataFrame or None
-        With ``by``, a line for each of its values, or for each fifth of a number or a date:
+        With ``by``, a row for each of its values, or for each quintile of a number or a date:
         ``n_rows``, and for classes ``accuracy``. With a ``positive`` class also its ``rate``, its
         ``mean_probability``, the share ``flagged`` as it, ``auc``, ``precision`` and ``recall``.
-        For numbers the ``mean`` target, the ``bias`` (estimate less truth), ``mae``, ``rmse`` and
-        ``coverage``. Each has its 95% interval beside it, as ``auc_low`` and ``auc_high``.
+        For regression the ``mean`` target, the ``bias`` (predicted minus actual), ``mae``, ``rmse``
+        and ``coverage``. Each has its 95% confidence interval beside it, as ``auc_low`` and
+        ``auc_high``.
     cases : DataFrame or None
-        From `assess`, if some kinds of new row are clearly harder than others: a line for each,
-        the scored ``rows`` first. Its ``kind`` is "new_values" or "known_values" of a ``column``,
+        From `assess`, if some kinds of new row are clearly harder than others: a row for each, the
+        scored ``rows`` first. Its ``kind`` is "new_values" or "known_values" of a ``column``,
         "later" or "within_period" by one, "far" from all training rows, or "usual". Then come
-        ``n_rows`` and the scores, which are the copy's own if the line is ``cross_validated``.
+        ``n_rows`` and the scores, which are the copy's own if the row is ``cross_validated``.
     cutoffs : DataFrame or None
-        With a ``positive`` class, what flagging the rows from each ``threshold`` of 0.01 to 0.99 up
-        would do: the rows ``flagged``, those ``caught``, the ``false_alarms``, those ``missed``,
-        ``precision`` and ``recall``.
+        With a ``positive`` class, for each ``threshold`` from 0.01 to 0.99: the predicted positives
+        (``flagged``), true positives (``caught``), false positives (``false_alarms``), false
+        negatives (``missed``), ``precision`` and ``recall``.
     """
 
     scores: pd.DataFrame

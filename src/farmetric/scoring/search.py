@@ -28,9 +28,9 @@ class SearchEvaluation:
     Attributes
     ----------
     scores : DataFrame
-        A line for the "raw" embeddings and one for the "adapted" ones, with means over the queries:
+        A row for the "raw" embeddings and one for the "adapted" ones, with means over the queries:
         ``ndcg`` and ``recall`` of the first ten results, and ``mrr``, the reciprocal rank of the
-        first relevant document. A model file of release 0.3 gives no raw line.
+        first relevant document. A model file of release 0.3 gives no raw row.
     queries : DataFrame
         Indexed by the position of each query that has a relevant document: its id as ``query``, its
         three scores, and the raw embeddings' as ``raw_ndcg`` and so on.
@@ -113,7 +113,7 @@ def _warn_of_leakage(adapter: Adapter, queries: Array) -> None:
     n_learned = 0 if learned is None else np.isin(vector_checksums(queries), learned).sum()
     if n_learned:
         warn(
-            f"The adapter has learned from {n_learned:,} of these {len(queries):,} queries, so its "
-            "scores are too good. Use other queries, or the held-out score of its fit.",
+            f"The adapter was trained on {n_learned:,} of these {len(queries):,} queries, so its "
+            "scores are optimistic. Use other queries, or the hold-out score of its fit.",
             UserWarning,
         )

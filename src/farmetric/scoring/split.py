@@ -61,7 +61,7 @@ class Splitter:
 
         row_groups = find_row_groups(table, encoding, target, given, self.pool)
         for finding in row_groups.findings:
-            warn(f"{finding}. For the held-out score, such rows stay on one side of the split.")
+            warn(f"{finding}. For the hold-out score, such rows stay on one side of the split.")
         if given.times is None:
             is_training, is_held_out = self._split_groups(row_groups.groups, strata, given)
         else:
@@ -71,7 +71,7 @@ class Splitter:
         scored = np.flatnonzero(is_held_out & is_original & (target.weights > 0))
         if not len(scored):
             raise InputError(
-                "No held-out score is possible: all the held-out rows have a weight of 0."
+                "No hold-out score is possible: all the held-out rows have a weight of 0."
             )
         scored = scored[
             stratified_sample(strata[scored], self.effort.scored_rows, self.rng, quota=1)
@@ -94,15 +94,15 @@ class Splitter:
         folds = automatic_splits(strata[first_rows], self.rng, self.n_parts)
         if not folds and given.groups is not None:
             raise InputError(
-                f"No held-out score is possible, since the {len(groups):,} rows fall into only "
+                f"No hold-out score is possible, since the {len(groups):,} rows fall into only "
                 f"{format_count(len(first_rows), 'group')}. Set ",
                 Option("group"),
                 " to a column with many values, such as a customer's id, or to none.",
             )
         if not folds:
             raise InputError(
-                "The table is too small for a held-out score: no two rows with a like target have "
-                "different ids and values. Add rows."
+                "The table is too small for a hold-out score: no two rows with a similar target "
+                "have different ids and values. Add rows."
             )
         _, held_out_groups = folds[0]
         is_held_out = np.isin(groups, first_rows[held_out_groups])
@@ -114,7 +114,7 @@ class Splitter:
         is_held_out = ~is_training & ~np.isin(groups, groups[is_training])
         if not is_held_out.any():
             raise InputError(
-                "The table is too small for a held-out score: each of its latest rows has a row "
+                "The table is too small for a hold-out score: each of its latest rows has a row "
                 "of its group among the earlier ones. Split by time or by group alone."
             )
         return is_training, is_held_out

@@ -135,8 +135,10 @@ class TableMetric(StoresTable):
     """
 
     refusal = Refusal(
-        for_file="a metric alone, which serves `transform`, `similar`, `add`, `export`, "
-        "`inspect` and `report`. To predict, make the model with `farmetric fit`."
+        for_file=(
+            "a metric alone, which supports `transform`, `similar`, `add`, `export`, `inspect` "
+            "and `report`. To predict, make the model with `farmetric fit`."
+        )
     )
 
     columns: Columns

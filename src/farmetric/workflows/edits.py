@@ -217,14 +217,14 @@ def _unlabelled_note(count: int, target: str | None) -> Message:
 
 def _pop_weights(rows: NewRows, X: pd.DataFrame) -> Array | None:
     """Remove the column of weights from X, if it has one, and return the checked weights."""
-    column = rows.pop_weights(X, "weighs the added rows")
+    column = rows.pop_weights(X, "weights the added rows")
     if column is None:
         return None
     weights: Array = column.to_numpy(float, na_value=np.nan)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError(
-            f"Column {quote(column.name)} weighs the rows, so it needs a number from 0 up in each, "
-            "and not only zeros."
+            f"Column {quote(column.name)} holds sample weights, so it needs a non-negative number "
+            "in each row, and not only zeros."
         )
     return weights
 

@@ -91,16 +91,16 @@ class EvaluationJob(Job):
         model = self.with_effort(load_estimator(saved))
         rows = NewRows(saved, self.file, listener, labelled=True)
         X, y = _read_labelled(rows)
-        weights = rows.pop_weights(X, "weighs the scores")
+        weights = rows.pop_weights(X, "weights the scores")
         by = None if rows.by is None else _subgroups(X, y, weights, rows)
         evaluation = evaluate(model, X, y, positive=self.positive, sample_weight=weights, by=by)
         if isinstance(record, StoresTable):
             share = seen_share(record, as_table(X), evaluation.predictions["label"])
             if share:
                 warn(
-                    f"About {share:.0%} of these look like the training rows, each of which votes "
-                    "for itself, so the scores are too good. Use other rows, or the held-out score "
-                    "that `farmetric fit` gives.",
+                    f"About {share:.0%} of these look like the training rows, each of which is "
+                    "its own nearest neighbour (leakage), so the scores are optimistic. Use other "
+                    "rows, or the hold-out score that `farmetric fit` gives.",
                     UserWarning,
                 )
         return EvaluationResult(evaluation, rows.target, rows.id, rows.notes)

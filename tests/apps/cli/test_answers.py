@@ -75,7 +75,7 @@ def test_evaluate(run, model, csv, new):
 def test_a_matrix_wider_than_the_screen_becomes_a_list(run, model, csv, new):
     new.loc[0, "species"] = "a very long name " * 3 + "indeed"
     result = run("evaluate", model, csv(new), terminal=True)
-    assert "Commonest mistakes" in result.out
+    assert "Most frequent errors" in result.out
     assert result.line("a very long")[-2:] == ["fir", "1"]
 
 

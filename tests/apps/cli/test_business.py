@@ -33,14 +33,14 @@ def valuer(tmp_path_factory, run):
 
 def test_a_number_is_recognised_scored_and_reported(valuer):
     model, _, result = valuer
-    assert "'price' (a number)" in result.out
+    assert "'price' (regression)" in result.out
     assert "--task classification" in result.err
     assert float(result.line("R²")[1]) > 0.8
     assert "mean price is" in result.out
     assert pd.read_csv(model.with_name("columns.csv"))["kept"].tolist() == [True, True, False]
     page = model.with_name("r.html").read_text("utf-8")
     assert "Predicted against actual" in page
-    assert "The largest misses" in page
+    assert "Largest residuals" in page
 
 
 def test_estimates_come_with_ranges_comparables_and_reasons(valuer, run):
@@ -60,11 +60,11 @@ def test_estimates_come_with_ranges_comparables_and_reasons(valuer, run):
     assert why["baseline"] + sum(why["contributions"].values()) == pytest.approx(
         table["prediction"][0]
     )
-    assert "with a 90% range of" in run("explain", model, new, "--row", 1).out
+    assert "with a 90% prediction interval of" in run("explain", model, new, "--row", 1).out
     mae = run("evaluate", model, new, "--json").json["scores"]["FARM"]["mae"]
     assert mae == pytest.approx(np.abs(table["prediction"] - truth).mean(), abs=0.01)
     assert run("inspect", model).line("RMSE") == valuer[2].line("RMSE")
-    assert "are for classes" in run("predict", model, new, "--threshold", 0.5).refusal(2)
+    assert "are for classification" in run("predict", model, new, "--threshold", 0.5).refusal(2)
 
 
 def test_task_overrules_the_guess(fit, csv, train):
@@ -76,7 +76,7 @@ def test_task_overrules_the_guess(fit, csv, train):
         == "FARMRegressor"
     )
     assert "not finite numbers" in fit(table, "--task", "regression").refusal()
-    assert "are for classes" in fit(table, "--positive", 1, target="height").refusal(2)
+    assert "are for classification" in fit(table, "--positive", 1, target="height").refusal(2)
 
 
 def test_a_numeric_target_may_be_missing_but_not_text(fit, csv, train):
@@ -90,7 +90,7 @@ def test_a_numeric_target_may_be_missing_but_not_text(fit, csv, train):
 def test_a_churn_list(fit, run, csv):
     frame, y, _ = customers(600, 0)
     result = fit(csv(frame.assign(left=y.astype(int))), "--positive", 1, target="left")
-    assert "looking for left = 1" in result.out
+    assert "positive class: left = 1" in result.out
     assert result.out.index("AUC") < result.out.index("accuracy")
     new = csv(customers(80, 1)[0].assign(tel=[f"0{i}" for i in range(80)]), "new.csv")
     whole = run("predict", "m.farm", new).table
@@ -106,7 +106,7 @@ def test_a_churn_list(fit, run, csv):
         == whole["probability_0"].idxmax() + 1
     )
     assert "no class '2'" in run("predict", "m.farm", new, "--positive", 2).refusal()
-    assert "chance of left = 1" in run("explain", "m.farm", new, "--row", 1).out
+    assert "probability of left = 1" in run("explain", "m.farm", new, "--row", 1).out
 
 
 def test_several_classes_need_to_be_told_which_is_looked_for(run, model, csv, new):
@@ -126,7 +126,7 @@ def test_weights_groups_and_time_reach_the_fit_and_only_time_is_learned_from(fit
     roles = "--weight", "worth", "--group", "home", "--time", "day"
     result = fit(table, *roles, "--class-weight", "1=3", "--json", target="left").json
     notes = {column["column"]: column["note"] for column in result["columns"]}
-    assert [notes[name].split()[3] for name in roles[1:4:2]] == ["weighs", "groups"]
+    assert [notes[name].split()[3] for name in roles[1:4:2]] == ["holds", "groups"]
     model = farmetric.load("m.farm")
     assert (model.class_weight, model.cv, model.n_features_in_) == ({1: 3}, 2, 5)
     assert np.ptp(model._record.target.weights) > 0
@@ -176,4 +176,4 @@ def test_no_single_leader_is_named_among_ties(run, csv):
     frame = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
     for weight, is_tied in (1, True), (3, False):
         table = csv(frame.assign(y=weight * frame["a"] + frame["b"] + rng.normal(size=200)))
-        assert ("Another seed could put" in run("fit", table, "--target", "y").out) == is_tied
+        assert ("tied for first" in run("fit", table, "--target", "y").out) == is_tied

@@ -47,8 +47,10 @@ def test_the_workbook_agrees_with_the_table_and_the_prediction(run, files):
     assert grid["sold"][2::2] == pytest.approx(table["adjustment_sold"].tolist())
     assert grid["Adjusted price (€)"][1::2] == pytest.approx(table["adjusted"].tolist())
     assert grid["Indicated price (€)"][0] == pytest.approx(table["weight"] @ table["adjusted"])
-    assert grid["Model's estimate"][0] == pytest.approx(prediction["prediction"])
-    assert grid["Its 90% range"][:2] == pytest.approx(prediction[["lower", "upper"]].tolist())
+    assert grid["Model's prediction"][0] == pytest.approx(prediction["prediction"])
+    assert grid["90% prediction interval"][:2] == pytest.approx(
+        prediction[["lower", "upper"]].tolist()
+    )
 
     titles = list(grid)
     shown = titles[titles.index("price (€)") + 1 : titles.index("Net adjustment")]
@@ -73,7 +75,7 @@ def test_a_terminal_shows_every_comparable_within_its_width(run, files):
     assert max(map(len, shown.out.splitlines())) <= 80
     assert all(f"No. {rank}" in shown.out for rank in range(1, 6))
     assert "yes" in shown.line("Poor: heavily adjusted")
-    assert shown.line("Model's estimate, held out")
+    assert shown.line("Model's prediction, held out")
 
 
 def test_a_typed_subject_may_lack_columns(run, files):

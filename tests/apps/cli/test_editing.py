@@ -166,13 +166,13 @@ def test_added_rows_have_their_weights(fit, run, train, new, csv):
     run("add", "m.farm", csv(new[:3].assign(size=[0, 200, 1200])))
     weights = farmetric.load("m.farm")._record.target.weights
     np.testing.assert_allclose(weights[-3:] / weights[0], [0, 1, 6], 0.05)
-    assert "from 0 up" in run("add", "m.farm", csv(new[3:].assign(size=-1))).refusal()
+    assert "non-negative" in run("add", "m.farm", csv(new[3:].assign(size=-1))).refusal()
 
 
 def test_the_class_that_is_looked_for_stays_as_rows_come_and_go(fit, run, train, new, csv):
     def sought():
         result = run("predict", "m.farm", csv(new), "--top", 1)
-        return result.table["prediction"][0], "Looking for species = other" in result.err
+        return result.table["prediction"][0], "The positive class is species = other" in result.err
 
     table = train[:74].assign(species=np.where(train["species"][:74] == "fir", "fir", "other"))
     fit(csv(table))

@@ -40,7 +40,7 @@ def test_the_score_is_that_of_assess_and_the_seed_decides_it(fit, csv, train):
 
 def test_each_parts_share_is_told_and_the_trees_can_be_left_out(fit, shared_fit, run, csv, train):
     assert "trees" in shared_fit(train).json["parts"]
-    assert "How much each part counts" in run("inspect", "m.farm").out
+    assert "Weight of each part in the stack" in run("inspect", "m.farm").out
     parts = fit(csv(train), "--no-trees", "--json").json["parts"]
     assert set(parts) == {"neighbours", "column effects"}
     assert sum(parts.values()) == pytest.approx(1)
@@ -57,7 +57,11 @@ def test_it_says_when_farm_is_better(fit, csv):
 
 @pytest.mark.parametrize(
     ("farm", "verdicts"),
-    [(0.82, ["could be chance"]), (0.8, ["no better"]), (0.7, ["no better", "commonest label"])],
+    [
+        (0.82, ["is not significant"]),
+        (0.8, ["no better"]),
+        (0.7, ["no better", "majority-class baseline"]),
+    ],
 )
 def test_a_poor_score_is_called_so(capsys, farm, verdicts):
     methods = {"FARM": farm, "plain k-NN": 0.8, "majority class": 0.7}
@@ -70,7 +74,7 @@ def test_a_poor_score_is_called_so(capsys, farm, verdicts):
 
 def test_a_label_that_one_row_has_is_pointed_out(fit, csv, train):
     train.loc[40, "species"] = "oka"
-    assert "may be slips: 'oka'" in fit(csv(train)).err
+    assert "may be typos: 'oka'" in fit(csv(train)).err
 
 
 def test_two_spellings_of_a_number_are_one_label(fit, csv, train):
@@ -109,7 +113,7 @@ def test_a_table_too_small_to_score_is_still_fitted(fit, csv):
     assert not Path("m.farm").exists()
     result = fit(tiny, "--json")
     assert result.json["held_out"] is None
-    assert "too small for a held-out score" in result.err
+    assert "too small for a hold-out score" in result.err
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 import farmetric
 
-WARNING = "can be read off 'status'"
+WARNING = "is almost determined by 'status'"
 
 
 def tickets(n_rows=300):
@@ -43,11 +43,11 @@ def test_the_warning_of_a_near_copy_stands_beside_every_score(run, csv):
     table.loc[table["late"].idxmax(), "status"] = "open"
     fitted = run("fit", csv(table), "--target", "late", "-o", "m.farm")
     for result in fitted, run("inspect", "m.farm"), run("evaluate", "m.farm", "table.csv"):
-        assert WARNING in " ".join(result.out.partition("Scores on")[2].split())
+        assert WARNING in " ".join(result.out.partition("(positive class:")[2].split())
     assert WARNING in run("inspect", "m.farm", "--json").json["warnings"][0]
     assert WARNING in run("evaluate", "m.farm", "table.csv", "--json").json["warnings"][0]
     assert run("report", "m.farm", "table.csv", "-o", "report.html").code == 0
-    assert "can be read off" in Path("report.html").read_text("utf-8")
+    assert "is almost determined by" in Path("report.html").read_text("utf-8")
     with pytest.warns(farmetric.TableWarning, match=WARNING):
         farmetric.evaluate(farmetric.load("m.farm"), table, table["late"])
 

@@ -38,7 +38,7 @@ def test_two_tables_give_matches_and_a_summary(link):
     assert "0050" in set(matches["left"])
     assert f"Matched {len(matches)} of 200 left records" in result.out
     assert result.line("born")[1] == "date"
-    assert "probabilities are estimates" in result.out
+    assert "probabilities are unvalidated estimates" in result.out
 
 
 def test_rows_on_standard_output_are_not_mixed_with_the_summary(link):

@@ -124,8 +124,8 @@ def test_a_declared_copy_of_the_target_is_kept_with_one_warning(fit, csv, train)
     table = csv(train.assign(code=train["species"].str[0]))
     result = fit(table, "--kind", "code=category", "--json")
     assert "code" in result.json["kept"]
-    assert result.err.count("Warning: The target can be read off 'code'") == 1
-    assert any("read off 'code'" in note for note in result.json["notes"])
+    assert result.err.count("Warning: The target is almost determined by 'code'") == 1
+    assert any("determined by 'code'" in note for note in result.json["notes"])
 
 
 def test_rows_with_no_label_are_counted_and_keep_their_place(fit, run, csv, train):
@@ -215,7 +215,7 @@ def test_kind_overrules_the_guesses_and_new_rows_follow(fit, run, csv, train):
     result = fit("table.csv", "--kind", "n=number", "--kind", "Soil=category", "--json")
     kinds = {each["column"]: each["kind"] for each in result.json["columns"]}
     assert (kinds["n"], kinds["soil"]) == ("number", "category")
-    assert "To learn from it, set --kind" in result.err
+    assert "To use it as a feature, set --kind" in result.err
     assert "not seen" not in run("predict", "m.farm", "table.csv").err
 
 

@@ -105,12 +105,12 @@ def test_the_report_shows_held_out_rows_or_says_that_it_flatters(learn, run, csv
     page = Path("a.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;a" in page
     assert "<b>" not in page
-    assert "a fit that had not seen it" in page
+    assert "embedded out of fold" in page
     moved = table.assign(b=table["b"] + 0.05, **{"<b>a": table["<b>a"] + 0.05})
     for tables, flatters in ([], False), (["table.csv"], True), ([csv(moved, "new.csv")], False):
         assert run("report", "m.farm", *tables, "-o", "b.html").code == 0
         page = Path("b.html").read_text(encoding="utf-8")
-        assert ("the map flatter." in page) == flatters
+        assert ("the map are optimistic." in page) == flatters
         assert ("On the 240 rows of" in page) == bool(tables)
 
 

@@ -125,7 +125,7 @@ def test_a_failure_far_into_a_file_leaves_the_output(run, model, csv, train, mon
         (KeyboardInterrupt, 130, "Stopped."),
         (MemoryError, 1, "out of memory"),
         (OSError(28, "No space left on device"), 1, "No space left"),
-        (KeyError("x"), 70, "a fault in farmetric"),
+        (KeyError("x"), 70, "a bug in farmetric"),
     ],
 )
 def test_a_failed_report_leaves_the_old_model(fit, csv, train, monkeypatch, error, code, said):

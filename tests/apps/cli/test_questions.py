@@ -44,7 +44,7 @@ def test_counterfactuals(run):
     result = run(*ask, "--want=-500..1000")
     assert result.table["prediction"].between(-500, 1000).all()
     assert set(result.table["owner"]) == {NEW["owner"].iloc[1]}
-    assert "no causes" in result.err
+    assert "not causal" in result.err
     assert "→" in run(*ask, "--want=-500..1000", terminal=True).out
     assert "No counterfactual" in run(*ask, "--want", "1e9..").err
     assert "100..200" in run(*ask, "--want", "100").refusal(2)

@@ -82,7 +82,7 @@ def test_an_adapter_learns_from_a_file_of_queries_and_is_evaluated(run, layout):
     assert scored["n_queries"] == 150
     assert scored["scores"]["adapted"]["ndcg"] > scored["scores"]["raw"]["ndcg"] + 0.15
     assert run("similar", "m.farm", "test.parquet").table["query"][0] == 150
-    assert "too good" in run("evaluate", "m.farm", "train.parquet", "--pairs", "train.txt").err
+    assert "optimistic" in run("evaluate", "m.farm", "train.parquet", "--pairs", "train.txt").err
     assert "names queries that the table lacks" in run(*fit, "--pairs", "test.txt").refusal()
     assert "needs --pairs" in run(*fit).refusal(2)
     assert "Give --pairs" in run("evaluate", "m.farm", "test.parquet").refusal(2)

@@ -13,9 +13,9 @@ def test_the_advice_leads_to_a_shorter_model(run, csv):
     full = run("fit", path, "--target", "y", "-o", "m.farm")
     count = run("inspect", "m.farm", "--json").json["n_sufficient_features"]
     assert "Kept 4 of 4 columns" in full.out
-    assert f"About {count} of them would do" in full.out
+    assert f"About {count} of them are enough" in full.out
 
     short = run("fit", path, "--target", "y", "--max-features", "auto", "-o", "m.farm")
     assert "Kept 1 of 4 columns" in short.out
-    assert "would do" not in short.out
+    assert "are enough" not in short.out
     assert run("inspect", "m.farm", "--json").json["max_features"] == "auto"

@@ -76,7 +76,7 @@ def test_a_whole_number_of_months_is_a_number(run, n_rows):
     months = rng.integers(73, size=n_rows)
     table = pd.DataFrame({"spent": months + rng.normal(0, 30, n_rows), "months": months})
     table.to_csv("customers.csv", index=False)
-    assert "estimated as a number" in run("select", "customers.csv", "--target", "months").err
+    assert "the task is regression" in run("select", "customers.csv", "--target", "months").err
 
 
 def test_long_names_and_undefined_scores_stay_readable(run):

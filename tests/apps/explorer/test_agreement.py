@@ -24,7 +24,7 @@ def test_a_row_has_the_finished_models_answer_even_if_its_out_of_fold_class_diff
     row, out_of_fold, finished = disputed_row(model)
     answer = explorer.ask("row/answer", row=row, quick=True)["answer"]
     assert answer["figure"] == explorer.ask("row/reasons", row=row)["total"] == percent(finished)
-    assert f"Out of fold it got {percent(out_of_fold)}" in answer["remark"]
+    assert f"Its out-of-fold prediction is {percent(out_of_fold)}" in answer["remark"]
 
     fields = explorer.ask("row/form", row=row)["fields"]
     same_cells = {field["name"]: field["value"] + " " for field in fields}

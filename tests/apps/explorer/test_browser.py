@@ -81,7 +81,7 @@ def test_a_row_whose_out_of_fold_class_differs_does_not_contradict_itself(page, 
     row, out_of_fold, finished = disputed_row(classifier)
     page.go(f"row?row={row}")
     assert page.text(".figure") == page.texts(".reasons .total .number")[1] == percent(finished)
-    assert f"Out of fold it got {percent(out_of_fold)}" in page.text(".verdict")
+    assert f"Its out-of-fold prediction is {percent(out_of_fold)}" in page.text(".verdict")
     page.type("months", page.value("months") + ".0")
     assert page.text(".figure") == percent(finished)
     page.press("Find changes").press("Try it")
@@ -120,7 +120,7 @@ def test_the_cut_off_and_the_segments_hold_on_every_screen(page):
     assert f"Flagged\n{len(flagged)}\n" in page.text()
     assert set(flagged["prediction"]) == {"yes"}
     assert flagged["probability_yes"].min() < 0.5
-    assert "cut-off of 3%" in page.press("Row").reload().text(".verdict")
+    assert "threshold of 3%" in page.press("Row").reload().text(".verdict")
     page.press("Segments").press("On the map")
     assert page.texts(".legend .hint") == sizes
 

@@ -36,4 +36,4 @@ def test_a_filter_needs_each_word_in_some_column_of_any_page():
     page = table.page(99, sort=0, descending=True, search="odd (A+ 49")
     assert list(page["rows"] - 7) == [499, 497, 495, 493, 491, 449, 349, 249, 149, 49]
     assert page["caption"] == "1 to 10 of 10 that match"
-    assert table.page(search="three")["caption"] == "No line has 'three'."
+    assert table.page(search="three")["caption"] == "No row contains 'three'."

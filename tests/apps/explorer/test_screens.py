@@ -117,7 +117,7 @@ def test_a_saved_model_gets_a_report(explorer, kind):
     explorer.open(MODELS[kind]()[0])
     page = explorer.reply("saving/report_file").text
     assert "<html" in page
-    assert ("a little too good" in page) == (kind == "two")
+    assert ("slightly optimistic" in page) == (kind == "two")
 
 
 def test_a_long_tables_scores_keep_the_rate_of_a_rare_class(explorer, effort):
@@ -177,7 +177,7 @@ def test_the_map_keeps_near_rows_near_and_fans_out_equal_ones():
         ("row/form", {"row": 400}, "no such row"),
         ("row/form", {"row": 0, "new": True}, "Choose a file of new rows"),
         ("row/form", {"row": -1}, "a setting that cannot be used"),
-        ("row/changes", {"row": 0, "low": "9", "high": "1"}, "low end must be below"),
+        ("row/changes", {"row": 0, "low": "9", "high": "1"}, "lower must be below"),
         ("row/changes", {"row": 0, "low": "9", "limits": {TOWN: "up"}}, "has no order"),
         ("colours/legend", {"by": "column:nope"}, "cannot be coloured"),
         ("map/group", {"by": "target", "where": "income >"}, "cannot be read"),

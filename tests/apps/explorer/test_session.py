@@ -74,7 +74,7 @@ def test_the_preview_says_what_the_fit_will_do_with_any_column(explorer):
     def plan(**choices):
         return explorer.ask("table/preview", file=file, target="c341", **choices)["plan"]
 
-    assert "estimate 'c341' as a number, from 400 columns of 60 labelled rows" in plan()
+    assert "predict 'c341' by regression, from 400 columns of 60 labelled rows" in plan()
     assert "predict 'c341' as 30 classes" in plan(task="classification")
     assert "from 399 columns" in plan(kinds={"c400": "drop"})
 
@@ -102,7 +102,10 @@ def test_a_target_cannot_name_another_file(explorer):
 @pytest.mark.parametrize(
     ("plan", "parts"),
     [
-        ({"target": "left", "task": "regression"}, ["not finite numbers", "“Treat it as classes”"]),
+        (
+            {"target": "left", "task": "regression"},
+            ["not finite numbers", "“Treat it as classification”"],
+        ),
         ({"target": "months", "group": "zone"}, ["only 3 groups", "“Group rows by”"]),
     ],
 )
@@ -144,7 +147,7 @@ def test_nothing_unsaved_is_replaced_without_a_question(explorer):
 def test_a_fitted_model_is_saved_with_only_the_unused_columns_that_are_ticked(explorer):
     rows = CUSTOMERS.assign(grade=CUSTOMERS["months"] // 20, same="x", email="a@example.org")
     model = explorer.learn(rows, target="grade", kinds={"id": "id", TAG: "drop"})
-    assert "use “Treat it as a number”." in " ".join(model["notes"])
+    assert "use “Treat it as regression”." in " ".join(model["notes"])
     assert {"same", "email"} <= set(model["unusedColumns"])
     assert TAG not in model["columns"] + model["unusedColumns"]
     assert farmetric.load(explorer.save())._record.carried is None

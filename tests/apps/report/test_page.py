@@ -39,23 +39,23 @@ def test_the_finding_comes_first_and_the_notes_last(assessed):
     text = words(path)
     accuracy = evaluation.scores["accuracy"]
     parts = [
-        f"gets <u>kind right for {accuracy['FARM']:.1%}",
+        f"predicts <u>kind with an accuracy of {accuracy['FARM']:.1%}",
         f"columns kept{model.get_support().sum()} of 5",
-        "What drives it",
-        "Which columns matter",
-        "How it predicts",
-        "Measured on 60 rows that were set aside",
+        "Directions",
+        "Column importance",
+        "Weight of each part in the stack",
+        "Measured on 60 rows in a hold-out set",
         f"{accuracy['linear model']:.1%} {accuracy['plain k-NN']:.1%}",
-        "What it mixes up",
+        "Confusion matrix",
         "Two maps",
-        "Mistake Row",
+        "Error Row",
         "A <em> note.",
         "same: left out: every row has the same value",
         "$x$: number; 6 missing",
     ]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
-    assert "too good" not in text
+    assert "optimistic" not in text
 
 
 @pytest.mark.parametrize("clear", [True, False])
@@ -66,7 +66,7 @@ def test_a_lead_that_could_be_chance_is_called_so(assessed, report_text, clear):
     text = report_text(
         model, replace(evaluation, scores=scores, beats=evaluation.beats | {"plain k-NN": clear})
     )
-    assert ("beats plain k-NN" in text, "over plain k-NN could be chance" in text) == (
+    assert ("beats plain k-NN" in text, "over plain k-NN is not significant" in text) == (
         clear,
         not clear,
     )
@@ -75,8 +75,8 @@ def test_a_lead_that_could_be_chance_is_called_so(assessed, report_text, clear):
 def test_a_note_is_a_warning_by_its_options_and_not_by_its_text(assessed, report_text):
     notes = [Message("Use ", Option("time", "row"), "."), "A column is named --time."]
     text = report_text(*assessed[:2], notes=notes)
-    assert "The scores may be too good. Use --time row." in text
-    assert text.count("too good") == 1
+    assert "The scores may be optimistic. Use --time row." in text
+    assert text.count("optimistic") == 1
 
 
 def test_random_labels_are_no_finding(table, quick, report_text):
@@ -84,8 +84,8 @@ def test_random_labels_are_no_finding(table, quick, report_text):
     y = np.random.default_rng(0).permutation(table[1])
     model = quick().fit(X[:120], y[:120])
     text = report_text(model, evaluate(model, X[120:], y[120:]))
-    assert "does not predict the label clearly better than guessing" in text
-    assert not re.search("The model (leans|needs)", text)
+    assert "does not predict the label clearly better than the baseline" in text
+    assert not re.search("The model (relies|needs)", text)
 
 
 def test_finding_a_rare_class_counts_though_guessing_is_more_often_right(quick, report_text):
@@ -101,25 +101,25 @@ def test_finding_a_rare_class_counts_though_guessing_is_more_often_right(quick, 
 def test_scoring_the_training_rows_is_called_out(assessed, table, report_text):
     text = report_text(assessed[0], evaluate(assessed[0], *table))
     assert "About 100% of the scored rows equal a training row" in text
-    assert "set aside" not in text
+    assert "hold-out set" not in text
 
 
 def test_new_rows_that_equal_old_ones_by_chance_are_not_called_out(table, quick, report_text):
     X = table[0][["_x"]]
     y = table[1]
     model = quick().fit(X[:150], y[:150])
-    assert "too good" not in report_text(model, evaluate(model, X[150:], y[150:]))
-    assert "too good" in report_text(model, evaluate(model, X[:150], y[:150]))
+    assert "optimistic" not in report_text(model, evaluate(model, X[150:], y[150:]))
+    assert "optimistic" in report_text(model, evaluate(model, X[:150], y[:150]))
 
 
 def test_a_column_that_copies_the_target_is_called_out_before_the_scores(table, quick, report_text):
     X = table[0].assign(answer=table[1])
     y = table[1]
-    with pytest.warns(TableWarning, match="read off"):
+    with pytest.warns(TableWarning, match="determined by"):
         model = quick(column_kinds={"answer": "category"}).fit(X, y)
     text = report_text(model, assess(model, X, y))
-    assert text.index("can be read off 'answer'") < text.index("How good it is")
-    assert "It made no mistake" in text
+    assert text.index("is almost determined by 'answer'") < text.index("Scores Measured on")
+    assert "It made no errors" in text
 
 
 def test_one_row_of_an_unknown_class(assessed, table, tmp_path):
@@ -131,7 +131,7 @@ def test_one_row_of_an_unknown_class(assessed, table, tmp_path):
     text = words(path)
     for part in (
         "on 1 row.",
-        "but the table says new",
+        "but the true label is new",
         "in 1 scored row",
         r"One\x00 note \udc80.",
     ):
@@ -144,7 +144,7 @@ def test_tables_without_names(quick, form, tmp_path):
     y = np.arange(80) % 2
     X = np.random.default_rng(0).normal(size=(80, 3)) + np.outer(y, [0, 3, 0])
     write_report(quick().fit(form(X), y), assess(quick(), form(X), y), tmp_path / "a.html")
-    assert re.search("(needs only|leans most on) x1", words(tmp_path / "a.html"))
+    assert re.search("(needs only|relies most on) x1", words(tmp_path / "a.html"))
 
 
 def test_long_lists_are_cut_and_say_so(crowded):

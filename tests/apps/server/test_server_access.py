@@ -77,7 +77,7 @@ def test_no_route_quotes_a_stored_row_without_show_rows(served):
     replies = all_replies(served())
     assert [reply.status_code for reply in replies] == [200, 200, 403, 403, 200, 200, 200]
     assert [secret for secret in SECRETS for reply in replies if secret in reply.text] == []
-    assert "unlike those of training: 'pay'" in replies[0].text
+    assert "drifted from the training data: 'pay'" in replies[0].text
     shown = "".join(reply.text for reply in all_replies(served("--show-rows")))
     assert all(secret in shown for secret in SECRETS)
 

@@ -224,7 +224,7 @@ def test_column_kinds_overrule_the_guesses(read, cells):
         "ok": [True],
         "day": [Timestamp("2024-01-31")],
     }
-    with pytest.raises(ValueError, match="'float' is no kind"):
+    with pytest.raises(ValueError, match="'float' is not a valid kind"):
         read("a\n1\n", column_kinds={"a": "float"})
 
 

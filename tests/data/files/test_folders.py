@@ -127,7 +127,7 @@ def test_linked_partitions_are_read_and_a_bad_link_is_refused(tmp_path):
     assert sorted_columns(frame) == {"v": [1, 2], "area": ["east", "west"]}
 
     link = tmp_path / "sales/area=north"
-    for destination, cause in ("sales", "leads back"), ("gone", "leads nowhere"):
+    for destination, cause in ("sales", "leads back"), ("gone", "is broken"):
         link.symlink_to(tmp_path / destination)
         with pytest.raises(InputError, match=cause):
             read_table(tmp_path / "sales")

@@ -132,7 +132,7 @@ def test_infinity_names_its_column(values):
 
 
 def test_nothing_left_is_an_error():
-    with pytest.raises(ValueError, match=r"No column is left.*'id' \(id\), 'k' \(constant\)"):
+    with pytest.raises(ValueError, match=r"No feature is left.*'id' \(id\), 'k' \(constant\)"):
         infer_schema(as_table(pd.DataFrame({"id": range(N), "k": 1})), CODES)
 
 
@@ -184,8 +184,8 @@ def test_any_guess_can_be_overruled():
 @pytest.mark.parametrize(
     ("kinds", "message"),
     [
-        ({"sise": "number"}, "'sise', which is no column"),
-        ({"size": "float"}, "'float' is no kind"),
+        ({"sise": "number"}, "'sise', which is not a column"),
+        ({"size": "float"}, "'float' is not a valid kind"),
         ({"town": "number"}, "No cell of column 'town' is a number"),
     ],
 )

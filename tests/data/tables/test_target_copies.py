@@ -65,7 +65,7 @@ PREDICTORS = {
 def test_a_very_good_predictor_stays_with_a_warning(name):
     schema = infer(*PREDICTORS[name])
     assert schema.used.tolist() == [0, 1]
-    assert "can be read off 'column'" in schema.leak_warnings(schema.used)[0]
+    assert "is almost determined by 'column'" in schema.leak_warnings(schema.used)[0]
     assert schema.leak_warnings(np.array([1])) == []
 
 

@@ -42,7 +42,7 @@ def test_real_amounts_keep_their_weight(values):
 
 @pytest.mark.parametrize("outliers", [(1e6,), (-3e4, 5e4, 6e4)])
 def test_a_few_values_beyond_a_wide_gap_are_outliers(outliers):
-    with pytest.warns(UserWarning, match=f"far out in {len(outliers)} row"):
+    with pytest.warns(UserWarning, match=f"extreme outlier in {len(outliers)} row"):
         target = without_outliers(numbers(starting_with(*outliers)))
     assert_array_equal(target.weights, np.arange(500) >= len(outliers))
     assert 10 <= target.low < target.high <= 50
@@ -63,7 +63,7 @@ def test_a_new_sentinel_is_left_out_of_the_scores():
 
 
 def test_rows_of_only_sentinels_cannot_be_scored():
-    with pytest.warns(UserWarning, match="code for a missing value"):
+    with pytest.warns(UserWarning, match="sentinel for a missing value"):
         target = without_sentinels(starting_with(*[-200] * 30), ONES)
     with pytest.raises(InputError, match="No row is left to score"):
         scoring_weights(target, np.full(3, -200.0), np.ones(3))

@@ -52,21 +52,21 @@ def test_a_copy_with_another_target_is_grouped_but_stays_an_original():
     row_groups = groups_of(frame_of(RECORDS[SOURCE]), codes)
     assert_array_equal(row_groups.groups, SOURCE)
     assert_array_equal(row_groups.originals, np.r_[:101, 1:100])
-    assert row_groups.findings == ["50% of the rows are copies of others"]
+    assert row_groups.findings == ["50% of the rows are duplicates"]
 
 
 def test_copies_are_found_despite_a_stamp():
     frame = frame_of(RECORDS[SOURCE]).assign(stamp=np.random.default_rng(2).random(200))
     row_groups = groups_of(frame, LABELS[SOURCE])
     assert_array_equal(row_groups.groups, SOURCE)
-    assert row_groups.findings == ["50% of the rows are copies of others but for 'stamp'"]
+    assert row_groups.findings == ["50% of the rows are duplicates except for 'stamp'"]
 
 
 def test_near_duplicates_are_grouped():
     noise = np.random.default_rng(2).normal(0, 1e-3, (200, 6))
     row_groups = groups_of(frame_of(RECORDS[SOURCE] + noise), LABELS[SOURCE])
     assert_array_equal(row_groups.groups, SOURCE)
-    assert row_groups.findings == ["50% of the rows nearly equal another row"]
+    assert row_groups.findings == ["50% of the rows are near-duplicates"]
 
 
 def test_noisy_copies_are_recognised_by_their_equal_numeric_target():

@@ -74,5 +74,5 @@ def test_only_an_autocorrelated_target_that_is_not_sorted_gets_a_warning():
     steps = np.random.default_rng(0).normal(size=500)
     warn_if_autocorrelated(numbers(steps))
     warn_if_autocorrelated(numbers(np.sort(steps)))
-    with pytest.warns(UserWarning, match="Rows that follow each other"):
+    with pytest.warns(UserWarning, match="Consecutive rows"):
         warn_if_autocorrelated(numbers(steps.cumsum()))

@@ -89,7 +89,7 @@ def _report_error(error: Exception) -> int:
             raise error
         code = _INTERNAL_ERROR
         message = (
-            f"This is a fault in farmetric ({type(error).__name__}: {error}). Please report it, "
+            f"This is a bug in farmetric ({type(error).__name__}: {error}). Please report it, "
             "with what the same command prints under `python -X dev -m farmetric`."
         )
     say(f"Error: {message}")

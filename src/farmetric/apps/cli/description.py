@@ -18,7 +18,7 @@ def training_phrase(summary: ModelSummary) -> str:
     if summary.classes:
         words.append(f"({len(summary.classes):,} classes)")
     elif summary.task:
-        words.append("(a number)")
+        words.append("(regression)")
     n_rows = summary.n_fitted_rows or summary.n_rows
     if n_rows:
         words.append(f"from {n_rows:,} rows")
@@ -71,7 +71,7 @@ def show_columns(summary: ModelSummary, max_listed: int = 30) -> None:
     _show_sufficient_count(summary, len(kept))
     tied = tied_leaders(kept)
     if tied:
-        terminal.line(f"  Another seed could put any of {quote_list(tied)} first.", "dim")
+        terminal.line(f"  Statistically tied for first: {quote_list(tied)}.", "dim")
     if not summary.is_metric:
         _show_directions(kept, summary.target)
 
@@ -92,7 +92,7 @@ def show_parts(summary: ModelSummary) -> None:
     """Show each part's share in a prediction, if there are several."""
     parts = sorted(summary.parts.items(), key=lambda pair: -pair[1])
     if len(parts) > 1:
-        terminal.heading("How much each part counts in a prediction")
+        terminal.heading("Weight of each part in the stack")
         _, largest = parts[0]
         rows = [[name, f"{share:.0%}", terminal.bar(share, largest)] for name, share in parts]
         terminal.table(["", "", ""], rows, right=[1])
@@ -106,11 +106,11 @@ def show_metric(summary: ModelSummary) -> None:
             [pair["first"], pair["second"], format_strength(pair), pair["reads"]]
             for pair in summary.relations
         ]
-        terminal.table(["", "", "strength", "the distance reads"], rows, right=[2])
+        terminal.table(["", "", "strength", "the distance uses"], rows, right=[2])
     if summary.metric_score is not None:
         verdict = metric_verdict(summary.metric_score)
         terminal.heading(verdict.title)
-        methods = ("learned metric", "Euclidean, on all columns", "guessing")
+        methods = ("learned metric", "Euclidean, on all columns", "baseline")
         errors = (f"± {verdict.standard_error} (standard error)", "", "")
         terminal.table(["", "", ""], zip(methods, verdict.figures, errors, strict=True), right=[1])
         terminal.line(verdict.sentence)
@@ -124,7 +124,7 @@ def show_adapter(summary: ModelSummary) -> None:
     assert adaptation is not None
     source = f" in {summary.source}" if summary.source else ""
     terminal.line(
-        f"An adapter for the embeddings{source}: {adaptation.n_features:,} numbers in, "
+        f"An adapter for the embeddings{source}: {adaptation.n_features:,} dimensions in, "
         f"{adaptation.n_components:,} out. It stores {format_count(summary.n_rows or 0, 'row')}."
     )
     if not math.isnan(adaptation.held_out["raw"]):
@@ -140,7 +140,7 @@ def _show_sufficient_count(summary: ModelSummary, n_kept: int) -> None:
     count = summary.n_sufficient
     if count is not None and count < n_kept and summary.max_features is None:
         terminal.line(
-            f"  About {count:,} of them would do, within 1% of the held-out loss. "
+            f"  About {count:,} of them are enough to stay within 1% of the held-out loss. "
             "--max-features auto finds the fewest."
         )
 
@@ -206,7 +206,7 @@ def _show_directions(
         if column.importance >= min_importance and column.direction is not None
     ]
     if rows:
-        terminal.heading("Which way they point, among the rows learned from")
+        terminal.heading("Directions: the mean target by value, in the training rows")
         terminal.table(["", ""], rows)
 
 
@@ -219,7 +219,7 @@ def _list_not_kept(
         if column.is_left_out:
             reason = column.note_text
         elif column.substitute is not None:
-            reason = f"{quote(column.substitute)} says much the same; read as {column.note_text}"
+            reason = f"redundant with {quote(column.substitute)}; read as {column.note_text}"
         else:
             reason = f"{default_reason}; read as {column.note_text}"
         rows.append([column.name, *_frequency_cell(summary, column), reason])
@@ -234,7 +234,7 @@ def _group_not_kept(not_kept: list[ColumnSummary], default_reason: str) -> None:
         if column.is_left_out:
             reason = column.note_text
         elif column.substitute is not None:
-            reason = "a kept column says much the same"
+            reason = "redundant with a kept column"
         else:
             reason = default_reason
         names_by_reason[reason].append(column.name)

@@ -60,5 +60,5 @@ class FitFiles:
         elif summary.holds_training_rows:
             contents = privacy_notice(summary)
         else:
-            contents = "It serves `transform` and `inspect`, and holds no rows."
+            contents = "It supports `transform` and `inspect`, and holds no rows."
         say(f"Saved {self.output}. {contents}")

@@ -62,7 +62,7 @@ def _special_values(text: str) -> tuple[str, list[float]]:
     with suppress(ValueError):
         if column:
             return text[: len(column)].strip(), [float(code) for code in codes.split(",")]
-    raise ArgumentTypeError(f"{text!r} is not a column and its codes, such as age=-7,-8")
+    raise ArgumentTypeError(f"{text!r} is not a column and its special values, such as age=-7,-8")
 
 
 def output_path(text: str) -> str:
@@ -98,7 +98,7 @@ def add_table(parser: ArgumentParser, help_text: str, **settings: Any) -> None:
         "--transpose",
         action="store_true",
         default=None,
-        help="the file has a column for each sample, as a matrix of gene expression has",
+        help="the file has a column for each sample, as in a gene expression matrix",
     )
 
 
@@ -117,9 +117,9 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
     add(
         "--task",
         choices=["classification", "regression"],
-        help="whether the target is classes or a number (detected unless set)",
+        help="classification or regression (detected unless set)",
     )
-    add("--id", metavar="COLUMN", help="the column that names the rows; never learned from")
+    add("--id", metavar="COLUMN", help="the id column; never used as a feature")
     add(
         "--drop",
         action="append",
@@ -132,21 +132,25 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
         action="append",
         type=_column_kind,
         metavar="COLUMN=KIND",
-        help=f"overrule the guess for a column: {', '.join(ASSIGNABLE_KINDS)}; may be repeated",
+        help=f"override a column's detected kind: {', '.join(ASSIGNABLE_KINDS)}; may be repeated",
     )
     add(
         "--special",
         action="append",
         type=_special_values,
         metavar="COLUMN=CODES",
-        help="codes among a column's numbers, such as age=-7,-8; may be repeated",
+        help="sentinel values in a numeric column, such as age=-7,-8; may be repeated",
     )
     add(
         "--text-encoder",
         metavar="MODEL",
         help="read free text with this sentence model: a name on Hugging Face, or a folder",
     )
-    add("--text-prefix", metavar="TEXT", help="what that model wants first, such as 'query: '")
+    add(
+        "--text-prefix",
+        metavar="TEXT",
+        help="the prefix that the sentence model expects, such as 'query: '",
+    )
     add(
         "--max-features",
         type=_count_or_auto,
@@ -158,9 +162,7 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
 
 def add_id(parser: ArgumentParser) -> None:
     """Add --id, for new rows whose id column is not that of training."""
-    parser.add_argument(
-        "--id", metavar="COLUMN", help="the column that names the rows (as in training)"
-    )
+    parser.add_argument("--id", metavar="COLUMN", help="the id column (as in training)")
 
 
 def add_target(parser: ArgumentParser) -> None:
@@ -178,7 +180,7 @@ def add_positive(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--positive",
         metavar="LABEL",
-        help="the class to look for (as in training, or the rare one)",
+        help="the positive class (as in training, or the minority class)",
     )
 
 
@@ -228,7 +230,7 @@ def add_query(parser: ArgumentParser) -> None:
         action="append",
         type=_query_cell,
         metavar="COLUMN=VALUE",
-        help="a cell of one row to ask about, in place of TABLE; may be repeated",
+        help="one value of a single query row, in place of TABLE; may be repeated",
     )
 
 
@@ -270,7 +272,7 @@ def add_scheduler(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--scheduler",
         metavar="ADDRESS",
-        help="answer on a Dask cluster; TABLE and -o are folders of Parquet files",
+        help="run on a Dask cluster; TABLE and -o are folders of Parquet files",
     )
 
 

@@ -33,7 +33,7 @@ def show_scores(
     """
     methods = list(summary.scores)
     positive = format_class(target, summary.positive)
-    terminal.heading(title if summary.positive is None else f"{title}, looking for {positive}")
+    terminal.heading(title if summary.positive is None else f"{title} (positive class: {positive})")
     rows = [
         [NAMES[name], *(format_score(name, summary.scores[method][name]) for method in methods)]
         for name in scored_measures(summary)
@@ -48,13 +48,11 @@ def show_scores(
         terminal.line(warning)
     if summary.has_low_recall:
         terminal.line(
-            f"It seldom predicts {positive} outright. Rank the rows with `predict --top N`, or set "
-            "a lower --threshold."
+            f"Recall of {positive} is low at the default threshold. Rank the rows with `predict "
+            "--top N`, or set a lower --threshold."
         )
     if summary.n_rows < min_reliable_rows:
-        terminal.line(
-            f"With only {format_count(summary.n_rows, 'row')}, take these scores as rough."
-        )
+        terminal.line(f"With only {format_count(summary.n_rows, 'row')}, these scores are noisy.")
 
 
 def show_held_out(model: ModelSummary, effort: Effort) -> None:
@@ -62,11 +60,11 @@ def show_held_out(model: ModelSummary, effort: Effort) -> None:
     if model.held_out is None:
         return
     count = format_count(model.held_out.n_rows, "row")
-    show_scores(model.held_out, f"Scores on {count} held out from a test fit", model.target)
+    show_scores(model.held_out, f"Hold-out scores on {count}", model.target)
     if (model.n_fitted_rows or 0) > effort.training_rows:
         terminal.line(
-            f"The test fit had about {effort.assessment_rows:,} rows, so expect the model to do "
-            "better. For its own score, run `evaluate` on rows that you kept aside."
+            f"The hold-out model was trained on about {effort.assessment_rows:,} rows, so expect "
+            "the final model to do better. To score that, run `evaluate` on a test set."
         )
 
 
@@ -91,8 +89,8 @@ def show_confusion(confusion: pd.DataFrame) -> None:
         n_correct = row_counts[position : position + 1].sum()
         recall = percent(n_correct / row_counts.sum()) if row_counts.any() else ""
         rows.append([label, *cells, recall])
-    terminal.heading("Confusion matrix: a line a true label, a column a prediction")
-    header = ["true label", *predicted_labels, "right"]
+    terminal.heading("Confusion matrix (rows: true label, columns: prediction)")
+    header = ["true label", *predicted_labels, "recall"]
     terminal.table(header, rows, right=range(1, len(header)))
 
 
@@ -109,7 +107,7 @@ def _without_absent_classes(confusion: pd.DataFrame) -> pd.DataFrame:
 def _show_commonest_mistakes(confusion: pd.DataFrame, max_listed: int = 20) -> None:
     errors = confusion_errors(confusion)[:max_listed]
     rows = [[label, prediction, f"{count:,}"] for label, prediction, count in errors]
-    terminal.heading("Commonest mistakes" if rows else "No mistakes")
+    terminal.heading("Most frequent errors" if rows else "No errors")
     if rows:
         terminal.table(["true label", "prediction", "rows"], rows, right=[2])
     terminal.line("The confusion matrix is too wide to show; --json gives it.")
@@ -126,8 +124,16 @@ def show_cutoffs(cutoffs: pd.DataFrame, positive: str) -> None:
         precision = format_score("precision", cutoff.precision)
         recall = format_score("recall", cutoff.recall)
         rows.append([f"{cutoff.Index:.0%}", *counts, precision, recall])
-    terminal.heading(f"Flagging the rows from a chance of {positive} up")
-    header = ["cut-off", "flagged", "caught", "false alarms", "missed", "precision", "recall"]
+    terminal.heading(f"Precision and recall by threshold on the probability of {positive}")
+    header = [
+        "threshold",
+        "flagged",
+        "true pos.",
+        "false pos.",
+        "false neg.",
+        "precision",
+        "recall",
+    ]
     terminal.table(header, rows, right=range(len(header)))
 
 
@@ -135,7 +141,7 @@ def show_subgroups(subgroups: pd.DataFrame, max_listed: int = 30) -> None:
     """Show the largest subgroups' scores, in as many tables as it takes to fit across a screen."""
     header, rows = subgroup_table(subgroups[:max_listed])
     header[0] = abbreviate(header[0], 30)
-    terminal.heading(f"By {subgroups.index.name}, with 95% intervals")
+    terminal.heading(f"By {subgroups.index.name}, with 95% confidence intervals")
     # Every table repeats the first two columns, which hold the subgroup and its size.
     n_repeated = 2
     widest_score = max(len(cell) for row in rows for cell in row[n_repeated:])

@@ -79,7 +79,7 @@ def _error_message(error: Exception) -> str:
         return f"{prefix}{error.strerror or error}. Check the disk's space and permissions."
     if isinstance(error, ValueError | ImportError):
         return message_of(error)
-    return f"This is a fault in farmetric ({type(error).__name__}: {error}). Please report it."
+    return f"This is a bug in farmetric ({type(error).__name__}: {error}). Please report it."
 
 
 def _end_with_the_explorer(pipe: int) -> None:

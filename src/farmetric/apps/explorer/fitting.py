@@ -43,7 +43,7 @@ class Fit:
         target = str(job.file.target)
         if (folder / target).is_file():
             # The job would read its labels from that file.
-            raise InputError(f"The name {quote(target)} is a file's too. Rename the column.")
+            raise InputError(f"{quote(target)} is also the name of a file. Rename the column.")
         self.key = key
         self.plan = plan
         self.subject = f"{target} in {Path(job.file.table).name}"
@@ -66,7 +66,7 @@ class Fit:
 
     def state(self) -> dict[str, Any]:
         """Return what the page shows of the fit."""
-        activity = self._stage if self._fits_done < 0.999 else "testing it on held-out rows"
+        activity = self._stage if self._fits_done < 0.999 else "scoring on the hold-out set"
         share = (self.start_cost + self._fits_done) / (self.start_cost + 2)
         return {
             "key": self.key,

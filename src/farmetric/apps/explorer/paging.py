@@ -108,7 +108,7 @@ class PagedTable:
     def _caption(self, number: int, n_shown: int, n_matching: int, search: str) -> str:
         """Say which of the lines are shown, such as "51 to 100 of 891"."""
         if not n_matching:
-            return f"No line has {quote(search)}." if search else "There are none."
+            return f"No row contains {quote(search)}." if search else "There are none."
         first = number * self.page_size + 1
         which = " that match" if search else ""
         return f"{first:,} to {first + n_shown - 1:,} of {n_matching:,}{which}"

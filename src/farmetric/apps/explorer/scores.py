@@ -18,8 +18,8 @@ from farmetric.scoring.scored import Evaluation, scored_rows_frame
 from farmetric.workflows.summaries.scores import ScoreSummary
 
 _SELECTION_BIAS_WARNING = (
-    "The test fit had only the columns that the model keeps. Those were chosen on all the rows, so "
-    "its scores can be a little too good."
+    "The hold-out model used only the kept columns. Those were selected on all the rows, so its "
+    "scores can be slightly optimistic."
 )
 
 
@@ -51,9 +51,9 @@ def scored_rows(workspace: Workspace, cutoff: int) -> pd.DataFrame:
 def describe_scored_rows(workspace: Workspace, n_scored: int) -> str:
     """Say how many rows are scored, and how they were held out."""
     if workspace.held_out.is_out_of_fold.any():
-        method = "each predicted by a fold that had not learned from it"
+        method = "each predicted out of fold"
     else:
-        method = "each left out of its own neighbours, which flatters the model somewhat"
+        method = "each left out of its own neighbours, which is somewhat optimistic"
     all_rows = format_count(len(workspace.ids), "row")
     count = f"{n_scored:,} of the" if n_scored < len(workspace.ids) else "all"
     return f"{count} {all_rows}, {method}"

@@ -25,8 +25,6 @@ _FIELD_LABELS = {
     "drop": "Read as",
     "id": "Read as",
 }
-# The entries of the menu "Treat it as".
-_TASK_LABELS = {"classification": "classes", "regression": "a number"}
 
 
 def spell_for_page(message: str, scratch: Path) -> str:
@@ -48,5 +46,5 @@ def _spell_option(option: Option) -> str:
     if option.value is None:
         return f"“{label}”"
     if option.name == "task":
-        return f"“{label} {_TASK_LABELS[option.value]}”"
+        return f"“{label} {option.value}”"
     return f"“{label}” {option.value}"

@@ -45,13 +45,13 @@ def prediction_columns(
     if predictions.target.has_ranges:
         lower, upper = predictions.ranges[rows].T
         return [
-            TableColumn("estimate", values[:, 0], format_number),
-            TableColumn("90% range from", lower, format_number),
+            TableColumn("prediction", values[:, 0], format_number),
+            TableColumn("90% interval from", lower, format_number),
             TableColumn("to", upper, format_number),
         ]
     positive = workspace.positive_class
     if positive is not None:
-        heading = f"chance of {workspace.class_name(positive)}"
+        heading = f"probability of {workspace.class_name(positive)}"
         predicted = workspace.output_frame(predictions, cutoff)["prediction"].iloc[rows]
         return [
             TableColumn("prediction", predicted),
@@ -60,5 +60,5 @@ def prediction_columns(
     top_class = predictions.target.point_columns(values)
     return [
         TableColumn("prediction", top_class["prediction"]),
-        TableColumn("chance", top_class["probability"], percent),
+        TableColumn("probability", top_class["probability"], percent),
     ]

@@ -16,14 +16,14 @@ def draw_gains(ax: Axes, probabilities: Array, is_positive: Array, weights: Arra
     """Draw the cumulative gains curve, and mark its value at the top tenth of the rows."""
     checked_shares = np.linspace(0, 1, 201)
     recalls = np.interp(checked_shares, *gains(probabilities, is_positive, weights))
-    ax.plot(checked_shares, recalls, color=BLUE, label="the model")
-    ax.plot([0, 1], [0, 1], "--", color=GREY, label="at random")
+    ax.plot(checked_shares, recalls, color=BLUE, label="model")
+    ax.plot([0, 1], [0, 1], "--", color=GREY, label="random")
 
     tenth = len(checked_shares) // 10
     marked_point = (checked_shares[tenth], recalls[tenth])
     ax.plot(*marked_point, "o", color=BLUE)
     ax.annotate(f"{recalls[tenth]:.0%}", marked_point, (8, -10), textcoords="offset points")
-    ax.set(xlabel="Rows checked, likeliest first", ylabel="Cases found")
+    ax.set(xlabel="Share of rows, highest probability first", ylabel="Share of positives (recall)")
     return _style_percent_axes(ax)
 
 
@@ -36,9 +36,9 @@ def draw_calibration(ax: Axes, probabilities: Array, outcomes: Array, weights: A
     ax.fill_between(predicted, band_low, band_high, color=GREY, alpha=0.25, lw=0)
 
     diagonal = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
-    ax.plot(diagonal, diagonal, "--", color=GREY, label="as stated")
-    ax.plot(predicted, observed, "o", color=BLUE, label="a tenth of the rows")
-    ax.set(xlabel="Probability stated", ylabel="Rate that occurred")
+    ax.plot(diagonal, diagonal, "--", color=GREY, label="perfect calibration")
+    ax.plot(predicted, observed, "o", color=BLUE, label="decile of the rows")
+    ax.set(xlabel="Predicted probability", ylabel="Observed rate")
     return _style_percent_axes(ax)
 
 
@@ -47,8 +47,8 @@ def draw_estimates(ax: Axes, predictions: pd.DataFrame, *, max_points: int = 150
     rows = predictions.iloc[sample_rows(len(predictions), max_points)]
     is_inside = rows["label"].between(rows["lower"], rows["upper"])
     for subset, colour, label in (
-        (rows[is_inside], BLUE, "inside its range"),
-        (rows[~is_inside], ORANGE, "outside its range"),
+        (rows[is_inside], BLUE, "inside its 90% interval"),
+        (rows[~is_inside], ORANGE, "outside its 90% interval"),
     ):
         ax.scatter(subset["prediction"], subset["label"], 9, colour, alpha=0.6, lw=0, label=label)
 

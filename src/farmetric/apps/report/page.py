@@ -54,8 +54,9 @@ def write_report(
 ) -> None:
     """Write one HTML file that works offline, for a reader who does not know the method.
 
-    It shows cells of up to four scored rows, the ids and targets of their nearest training
-    rows, and for a number those of the largest misses. A failure leaves an existing file as it was.
+    It shows the values of up to four scored rows, the ids and targets of their nearest training
+    rows, and for regression those of the largest residuals. A failure leaves an existing file as it
+    was.
 
     Parameters
     ----------
@@ -66,9 +67,9 @@ def write_report(
         for a `FARMMetric`, whose page has its own held-out score and shows no cells.
     path : str or path-like
     target : str, optional
-        What is predicted, such as the name of their column.
+        The name of the target, to show on the page.
     source : str, optional
-        What the table is, such as the name of its file.
+        The name of the table, such as its file name.
     notes : iterable of str, default=()
         Plain sentences to add to the notes on the data.
 

@@ -22,7 +22,7 @@ from farmetric.data.tables.table import FEW_ROWS
 from farmetric.questions.output_formats import to_json_value
 
 _ERROR_MEANINGS = {
-    400: "There is no token and the Host header names another machine, or the body is no text.",
+    400: "There is no token and the Host header names another machine, or the body is not text.",
     401: "The token is wrong or absent.",
     403: "Stored rows are shown only with --show-rows.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
@@ -64,7 +64,7 @@ def create_app(current: ModelWatcher, access: Access) -> FastAPI:
     async def explain(body: bodies.Explain) -> Response:
         """Return each row's reasons, and every column's contribution.
 
-        A full model's first fast answer takes some seconds, in which its trees are taught.
+        A full model's first fast request takes some seconds, to fit the surrogate trees.
         """
         return await _answer_in_thread(
             questions.explain_predictions, current.model, body, access.shows_rows, current.effort

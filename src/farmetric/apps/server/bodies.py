@@ -46,10 +46,10 @@ class Predict(Question):
         min_length=1, max_length=MAX_PREDICTED_ROWS, description=_ROWS_DESCRIPTION
     )
     coverage: Probability | None = Field(
-        None, description="How often a number's range holds it (0.9)."
+        None, description="The coverage of the prediction intervals, for regression (0.9)."
     )
     threshold: Probability | None = Field(
-        None, description="Predict the positive class from this probability up."
+        None, description="Predict the positive class at or above this probability."
     )
 
 
@@ -59,7 +59,13 @@ class Explain(Question):
     rows: list[Row] = Field(min_length=1, max_length=MAX_QUERY_ROWS, description=_ROWS_DESCRIPTION)
     label: Scalar | None = Field(None, description="By default the positive class.")
     reasons: Count = 4
-    fast: bool = Field(True, description=f"Sampling instead takes at most {MAX_SAMPLED_ROWS} rows.")
+    fast: bool = Field(
+        True,
+        description=(
+            "If false, Shapley values are sampled from the full model, for at most "
+            f"{MAX_SAMPLED_ROWS} rows."
+        ),
+    )
 
 
 class Similar(Question):
@@ -77,7 +83,7 @@ class Results(BaseModel):
     """These are the answers to a request's rows."""
 
     results: list[dict[str, Any]] = Field(description="One for each row, in their order.")
-    notes: list[str] = Field(description="What is odd in these rows, such as drift.")
+    notes: list[str] = Field(description="Warnings about these rows, such as drift.")
 
 
 class InputColumn(BaseModel):
@@ -105,7 +111,7 @@ class Health(BaseModel):
     """The server is ready to answer."""
 
     status: str
-    stale: bool = Field(description="The file was replaced by a bad one, or is gone.")
+    stale: bool = Field(description="The model file was replaced by an invalid one, or is missing.")
 
 
 class Refusal(BaseModel):

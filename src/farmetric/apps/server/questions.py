@@ -53,7 +53,7 @@ def predict_rows(model: ServedModel, body: bodies.Predict, shows_rows: bool) -> 
     if target.has_ranges:
         coverage = body.coverage or COVERAGE
     elif body.coverage is not None:
-        raise InputError("coverage: It is for numbers, and this model predicts classes.")
+        raise InputError("coverage: It is for regression, and this model is a classifier.")
 
     rows = _read_rows(model, body.rows)
     answer = predict(model.record, rows, SERIAL, coverage, novelty=True)
@@ -247,8 +247,8 @@ def _notes_for_client(
             # Its own text quotes the training range, whose ends are cells of stored rows.
             names = [name for name in model.saved.kinds if name in note.columns]
             texts.append(
-                f"These columns are unlike those of training: {quote_list(names, 10)}. Check their "
-                "units and how they mark missing values."
+                f"These columns have drifted from the training data: {quote_list(names, 10)}. "
+                "Check their units and how they mark missing values."
             )
         elif not isinstance(note, StoredRowWarning):
             texts.append(str(note))

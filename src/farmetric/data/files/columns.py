@@ -172,11 +172,11 @@ class FrameBuilder:
         first_spellings: dict[str, str] = {}
         for word in cells[:max_cells].unique().drop_null()[:max_words].to_pylist():
             if word in ("NA", "NULL"):
-                template = f"{word!r} is kept as text, and is no missing value, in {{columns}}."
+                template = f"{word!r} is read as text, not as a missing value, in {{columns}}."
                 notes.add_column(template, name, rank=NoteRank.DETAIL)
             first_spelling = first_spellings.setdefault(fold_name(word).rstrip("."), word)
             if canonical_text(first_spelling) != canonical_text(word) and len(word) > 1:
-                template = "Near spellings count as different values in {columns}."
+                template = "Similar spellings are treated as different values in {columns}."
                 notes.add_column(template, name, f"{quote(first_spelling)} and {quote(word)}")
 
     def _note_unparsed_cells(self) -> None:

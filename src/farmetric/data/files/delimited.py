@@ -276,7 +276,7 @@ def _parse_irregular(
                 ".",
             )
         if 1 < len(row) < width:
-            template = "Short rows, filled up with missing cells: {count}."
+            template = "Short rows, padded with missing values: {count}."
             context.notes.count(template, 1, delimiter.join(row), NoteRank.DOUBT)
         yield row[:width] + [""] * (width - len(row))
 

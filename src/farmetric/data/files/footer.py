@@ -74,8 +74,8 @@ def _is_footer(row: Row, above: list[Row], chunk: pa.Table, context: ReadContext
         if is_total_without_text or _holds_unique_names(label_column):
             return True
     context.notes.add(
-        f"The last row starts with {quote(label)} but does not sum up the others, so it is kept. "
-        "If it is not data, delete it.",
+        f"The last row starts with {quote(label)} but is not the total of the others, so it is "
+        "kept. If it is not data, delete it.",
         NoteRank.DOUBT,
     )
     return False

@@ -28,7 +28,7 @@ def read_npy(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
     limits.check_size(width, n_rows if is_read_whole else 0)
     data_start = stream.tell()
     if stream.seek(0, io.SEEK_END) - data_start < n_rows * width * dtype.itemsize:
-        raise InputError("The file is cut short. Copy it again.")
+        raise InputError("The file is truncated. Copy it again.")
     stream.seek(data_start)
 
     rows_per_chunk = n_rows if is_column_major else max(limits.chunk_rows(width), 1024)
@@ -50,7 +50,7 @@ def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any
         read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
         shape, is_column_major, dtype = read_header(stream)
     except Exception:  # the header is a Python literal, whose parser raises many kinds of error
-        raise InputError("The file is no whole .npy file. Save it again.") from None
+        raise InputError("The file is not a complete .npy file. Save it again.") from None
     if dtype.kind not in "biufU" or not dtype.itemsize:
         raise InputError(f"The array holds {dtype}, not numbers or text. Save it with astype.")
     if len(shape) not in (1, 2) or min(shape) < 1:
@@ -70,7 +70,7 @@ def write_npy(chunks: Iterator[pa.Table], stream: IO[bytes]) -> int:
             ]
             if not_floats:
                 raise InputError(
-                    f"A .npy file holds only fractions, unlike {quote_list(not_floats)}. Use csv, "
+                    f"A .npy file holds only floats, unlike {quote_list(not_floats)}. Use csv, "
                     "tsv, parquet or xlsx."
                 )
             matrix = np.column_stack([column.to_numpy() for column in chunk.columns])

@@ -176,7 +176,9 @@ def _with_index_as_id(
         id_columns = named_levels
 
     template = Message(
-        "The index that pandas saved is the id: {columns}. To learn from it, ", SET_KIND_ADVICE, "."
+        "The index that pandas saved is the id: {columns}. To use it as a feature, ",
+        SET_KIND_ADVICE,
+        ".",
     )
     for name in id_columns:
         context.declared_kinds[name] = "id"

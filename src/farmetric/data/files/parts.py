@@ -78,7 +78,7 @@ def _visible_files(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[P
         if _is_hidden(path.name):
             continue
         if not path.exists():
-            raise InputError(f"The link {path} leads nowhere. Mend it, or remove it.")
+            raise InputError(f"The link {path} is broken. Fix it, or remove it.")
         if path.is_dir():
             yield from _visible_files(path, (*ancestors, folder.resolve()))
         else:

@@ -80,8 +80,8 @@ def read_table(
     Parameters
     ----------
     source : str or path-like
-        A file, which may be packed with gzip, bzip2 or xz; a folder of Parquet files; or ``"-"``
-        for standard input.
+        A file, which may be compressed with gzip, bzip2 or xz; a folder of Parquet files; or
+        ``"-"`` for standard input.
     format : {"csv", "tsv", "excel", "parquet", "arff", "libsvm", "npy", "spss", "stata", "sas"}
         The file's format, if its content does not show it.
     sheet : str or int, optional
@@ -99,21 +99,21 @@ def read_table(
     date_order : {"dmy", "mdy"}, optional
         The order in a date such as 01/02/2024.
     transpose : bool, default=False
-        Whether the file has a column for each sample, as a matrix of gene expression has. Its
-        first column then gives the column names, and its header the id column ``row_name``.
+        Whether the file has a column for each sample, as in a gene expression matrix. Its first
+        column then gives the column names, and its header the id column ``row_name``.
     text : sequence of str or int, optional
         Columns to keep as text, such as the target and the id, by name or by position from 1
         (-1 is the last).
     column_kinds : dict, optional
-        By column, given as in ``text``, a kind that overrules the guess: "number", "category",
-        "boolean", "date", or "text", "vector" or "id", which are read as text.
+        By column, given as in ``text``, a kind that overrides the detected one: "number",
+        "category", "boolean", "date", or "text", "vector" or "id", which are read as text.
 
     Returns
     -------
     pandas.DataFrame
-        Integers, floats, booleans, datetimes and text under distinct names. A column that the
-        file or ``column_kinds`` declares to be categories is a pandas categorical.
-        ``attrs["notes"]`` lists what was guessed or skipped, the most important first.
+        Integers, floats, booleans, datetimes and text under distinct names. A column that the file
+        or ``column_kinds`` declares to be categories is a pandas categorical. ``attrs["notes"]``
+        lists what was detected or skipped, the most important first.
 
     Raises
     ------

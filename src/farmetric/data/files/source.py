@@ -37,7 +37,7 @@ _UNSUPPORTED_MAGIC = {
     b"\x89HDF": "an HDF5 file",
     b"SQLite format 3\0": "an SQLite database",
     b"Obj\x01": "an Avro file",
-    b"\x28\xb5\x2f\xfd": "packed with Zstandard",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"7z\xbc\xaf": "a 7-Zip archive",
     b"\x80\x04\x95": "a Python pickle",
     b"\x80\x05\x95": "a Python pickle",

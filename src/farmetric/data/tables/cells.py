@@ -52,7 +52,9 @@ def canonical_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return canonical_text(cell.decode(errors="backslashreplace"))
     if isinstance(cell, complex | np.complexfloating):
-        raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
+        raise InputError(
+            "Complex data not supported: pass the real and imaginary parts separately."
+        )
     return str(cell)
 
 

@@ -144,11 +144,13 @@ def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[in
         position = position_of.get(str(column), column)
         if not isinstance(position, int | np.integer) or not 0 <= position < len(position_of):
             raise InputError(
-                f"column_kinds names {quote(column)}, which is no column of X. "
-                f"The columns are {quote_list(table.names, 10)}."
+                f"column_kinds names {quote(column)}, which is not a column of X. The columns are "
+                f"{quote_list(table.names, 10)}."
             )
         if table.is_sparse and kind not in ("number", "id"):
-            raise InputError(f"A sparse table holds only numbers, so {quote(column)} is no {kind}.")
+            raise InputError(
+                f"A sparse table holds only numbers, so {quote(column)} cannot be read as {kind}."
+            )
         given[int(position)] = kind
     return given
 
@@ -247,9 +249,8 @@ class _Draft:
         if len(self.kinds) > max_named:
             listing += " and the rest"
         raise InputError(
-            f"No column is left to learn from in {self.table.n_rows} sample(s), after leaving out "
-            f"{listing}. Add columns that vary and that describe the rows, not just name them, "
-            "or ",
+            f"No feature is left in {self.table.n_rows} sample(s), after leaving out {listing}. "
+            "Add columns that vary and are not ids, or ",
             SET_KIND_ADVICE,
             ".",
         )

@@ -70,9 +70,9 @@ class NormBounds:
         if len(unusual_norms):
             median_norm = float(np.median(unusual_norms))
             warn(
-                f"{subject} has vectors of length {format_number(median_norm)}, where "
-                f"{format_number(self.usual)} is usual in training. They were scaled to that: "
-                "check how they were made."
+                f"{subject} has vectors of norm {format_number(median_norm)}, against a typical "
+                f"{format_number(self.usual)} in training. They were rescaled to that: check how "
+                "they were made."
             )
 
 

@@ -59,8 +59,8 @@ class Schema:
         if not names:
             return []
         return [
-            f"The target can be read off {quote_list(names)}, which may be leakage. If that will "
-            "not be known for new rows, drop it: the scores are too good."
+            f"The target is almost determined by {quote_list(names)}, which may be leakage. If "
+            "that will not be known at prediction time, drop it: the scores are optimistic."
         ]
 
     def fit_warnings(self) -> list[str]:
@@ -71,7 +71,7 @@ class Schema:
             warnings.append(
                 Message(
                     f"Left out {quote_list(copies)} as leakage: a copy or a one-to-one recoding "
-                    "of the target. To learn from it, ",
+                    "of the target. To use it as a feature, ",
                     SET_KIND_ADVICE,
                     ".",
                 )

@@ -77,7 +77,7 @@ class SentenceEmbedder:
         )
         if not is_unchanged:
             raise InputError(
-                f"The sentence model {quote(self.name)} gives other vectors than it did in "
+                f"The sentence model {quote(self.name)} gives different vectors than it did in "
                 "training. Restore that version of it, or fit again."
             )
         return model.embed([self.prefix + text for text in texts])
@@ -92,8 +92,8 @@ class SentenceEmbedder:
         if n_too_long:
             warn(
                 f"Column {quote(column.name)} has {format_count(n_too_long, 'text')} of over "
-                f"{model.max_tokens:,} tokens, where the sentence model stops reading. Shorten "
-                "them, or choose a model that reads more."
+                f"{model.max_tokens:,} tokens, which the sentence model truncates. Shorten them, "
+                "or choose a model with a longer context."
             )
 
 

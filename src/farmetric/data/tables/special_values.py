@@ -99,8 +99,8 @@ def given_special_values(table: Table, special_values: Mapping[Any, Any] | None)
         position = table.names.index(str(column)) if str(column) in table.names else column
         if not isinstance(position, int | np.integer) or not 0 <= position < len(table.names):
             raise InputError(
-                f"special_values names {quote(column)}, which is no column of X. "
-                f"The columns are {quote_list(table.names, 10)}."
+                f"special_values names {quote(column)}, which is not a column of X. The columns "
+                f"are {quote_list(table.names, 10)}."
             )
         is_collection = isinstance(given, Iterable) and not isinstance(given, str)
         codes = list(given) if is_collection else [given]
@@ -109,7 +109,7 @@ def given_special_values(table: Table, special_values: Mapping[Any, Any] | None)
                 f"The special values of {quote(column)} must be numbers, not {given!r}."
             )
         if table.is_sparse:
-            raise InputError("special_values would fill a sparse matrix; make it dense.")
+            raise InputError("special_values needs dense input, not a sparse matrix; convert it.")
         codes_by_position[int(position)] = tuple(sorted(set(map(float, codes))))
     return tuple(
         (position, codes) for position, codes in sorted(codes_by_position.items()) if codes

@@ -211,7 +211,7 @@ def _column_names(frame: pd.DataFrame) -> tuple[tuple[str, ...], bool]:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(
-            f"Duplicate column names: {quote_list(repeated)}. Rename or drop the copies."
+            f"Duplicate column names: {quote_list(repeated)}. Rename or drop the duplicates."
         )
     return names, True
 
@@ -239,7 +239,9 @@ def _normalise_dtypes(frame: pd.DataFrame, units: list[str | None]) -> pd.DataFr
 
 def _refuse_complex(dtypes: set[Any]) -> None:
     if any(dtype.kind == "c" for dtype in dtypes):
-        raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
+        raise InputError(
+            "Complex data not supported: pass the real and imaginary parts separately."
+        )
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:

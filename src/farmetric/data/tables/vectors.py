@@ -64,7 +64,7 @@ def read_vectors(column: pd.Series, width: int | None = None) -> tuple[Array, Ar
             if _is_truncated_text(cells[row]):
                 raise InputError(f"{subject} {CUT_SHORT}.") from None
             raise InputError(
-                f"{subject} holds vectors, but {quote(cells[row])} is no flat list of numbers."
+                f"{subject} holds vectors, but {quote(cells[row])} is not a flat list of numbers."
             ) from None
         if not len(vector):
             is_missing[row] = True
@@ -86,7 +86,7 @@ def read_vectors(column: pd.Series, width: int | None = None) -> tuple[Array, Ar
         is_missing |= is_all_nan
         if not np.isfinite(rows).all():
             raise InputError(
-                f"{subject} has a vector with NaN or infinity in it. Mend or empty it."
+                f"{subject} has a vector with NaN or infinity in it. Correct or empty it."
             )
     return rows, is_missing
 

@@ -221,7 +221,7 @@ def _check_monotone(model: Model, monotone: Mapping[Any, Any]) -> dict[str, int]
     """
     if monotone and model.target.n_outputs > 1:
         raise InputError(
-            "A column can be monotone for a number or for two classes, but the model has "
+            "Monotone constraints need regression or binary classification, but the model has "
             f"{model.target.n_outputs} classes."
         )
     encoding = model.columns.encoding

@@ -34,7 +34,7 @@ def can_distil(model: Model) -> bool:
 def check_can_distil(model: Model) -> None:
     """Raise an error that gives the reason if `can_distil` does not hold."""
     if reason := why_lightgbm_is_unavailable():
-        raise ImportError(f"This takes boosted trees, but {reason}.")
+        raise ImportError(f"This needs boosted trees, but {reason}.")
     if reason := _why_too_large(model):
         raise InputError(reason)
 
@@ -45,7 +45,7 @@ def _why_too_large(model: Model) -> str | None:
         (model.target.n_outputs, _MAX_CLASSES, "classes"),
     ):
         if count > limit:
-            return f"The model has {count:,} {what}, and trees can follow one of at most {limit:,}."
+            return f"The model has {count:,} {what}, and surrogate trees support at most {limit:,}."
     return None
 
 

@@ -34,7 +34,7 @@ def task_for(target: Target) -> "Task":
     if isinstance(target, Classes):
         return BinaryTask(target) if len(target.labels) == 2 else ClassTask(target)
     raise InputError(
-        f"A compact model can predict classes or a number, but this target is {target.task}."
+        f"A compact model supports classification and regression, but this target is {target.task}."
     )
 
 

@@ -37,14 +37,15 @@ def similar(
     model : FARMClassifier, FARMRegressor, FARMMetric or FARMAdapter
         Fitted. An adapter searches among the rows that its ``add_rows`` stored.
     X : frame, array, sparse matrix or dict, optional
-        New rows to ask about; a dict is one row. If they have only some of the model's columns,
-        rows are compared on those alone, with a warning.
+        The query rows; a dict is one row. If they have only some of the model's columns, rows are
+        compared on those alone, with a warning.
     ids : id or list of ids, optional
-        Training rows to ask about, from ``model.row_ids_``; "7" finds 7. Each is left out of its
-        own answer, and its duplicates stay. With neither X nor ids, every training row is asked.
-        Rows without ids go by position, from 0; a model from the command line counts from 1.
+        Training rows to use as queries, from ``model.row_ids_``; "7" finds 7. Each is excluded from
+        its own neighbours, but its duplicates are not. With neither X nor ids, every training row
+        is a query. Rows without ids are identified by position, from 0; a model from the command
+        line counts from 1.
     n_neighbors : int, default=5
-        The rows to list for each query, or all if there are fewer.
+        The number of neighbours per query, or all if there are fewer.
     where : str or array of bool, optional
         Search only the training rows that meet a condition, such as ``"sold >= 2024-01-01 and
         region in (north, east)"``, or that a mask picks. A condition can name kept and carried
@@ -56,14 +57,14 @@ def similar(
     Returns
     -------
     DataFrame
-        A line a neighbour, indexed by the position of the query: ``query`` (its id), ``rank``
-        (from 1), ``id``, ``label`` (its target), ``distance``, and then the kept and the
-        carried columns as they were in training, but for vectors. One that is called ``label``,
-        say, becomes ``label (column)``.
+        One row per neighbour, indexed by the position of the query: ``query`` (its id), ``rank``
+        (from 1), ``id``, ``label`` (its target), ``distance``, and then the kept and the carried
+        columns as they were in training, except for vectors. One that is called ``label``, say,
+        becomes ``label (column)``.
 
-        With ``adjust``, more follow the distance. ``adjusted`` is ``label`` plus an
-        ``adjustment_COLUMN`` for each kept column, and its mean by ``weight`` is the indicated
-        value. ``poor`` marks a comparable that is distant or heavily adjusted.
+        With ``adjust``, more columns follow the distance. ``adjusted`` is ``label`` plus an
+        ``adjustment_COLUMN`` for each kept column, and its mean weighted by ``weight`` is the
+        indicated value. ``poor`` marks a comparable that is distant or heavily adjusted.
 
     Examples
     --------
@@ -103,8 +104,8 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
         The class whose probability the contributions add up to. By default the model's
         ``positive_``, or if it has none each row's predicted class.
     fast : bool, default=False
-        Take the contributions from trees that follow the model, which are fitted in some seconds
-        at the first call. They still add up to the model's own answer. A compact model is always
+        Approximate the contributions with surrogate trees, which are fitted in some seconds at the
+        first call. They still add up to the model's own prediction. A compact model is always
         explained by its own trees.
 
     Returns
@@ -114,7 +115,7 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
     Warns
     -----
     TableWarning
-        If rows of X are training rows, each of which is then its own nearest neighbour.
+        If rows of X are training rows, each of which is then its own nearest neighbour (leakage).
 
     Examples
     --------
@@ -134,32 +135,32 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
 
 
 def suspects(model: Any, n: int | None = None) -> pd.DataFrame:
-    """Rank the training rows by how much the rest of the table contradicts their targets.
+    """Rank the training rows by how likely their targets are to be label errors.
 
-    Each row is judged by its out-of-fold prediction. A hard row looks like a wrong one, so check
-    the first lines against their source before you change anything.
+    Each row is scored by its out-of-fold prediction. Hard examples look like label errors, so check
+    the top rows against their source before you change anything.
 
     Parameters
     ----------
     model : FARMClassifier or FARMRegressor
         Fitted.
     n : int, optional
-        The rows to list. By default all.
+        The number of rows to list. By default all.
 
     Returns
     -------
     DataFrame
-        The most doubtful first, indexed by the position among the training rows: ``id``, the
+        The likeliest errors first, indexed by the position among the training rows: ``id``, the
         ``given`` and the ``expected`` target, ``doubt``, and in ``neighbors`` the ids of those of
-        its five nearest rows that disagree with it. Then its kept and carried columns. For classes
-        the doubt is the probability of any other class than the given one. For a number it is the
-        absolute residual over half the width of the 90% range, so about a tenth of sound rows are
-        above 1.
+        its five nearest rows that disagree with it. Then its kept and carried columns. For
+        classification the doubt is the probability that the class is not the given one. For
+        regression it is the absolute residual over half the width of the 90% prediction interval,
+        so about 10% of correct rows are above 1.
 
     Warns
     -----
     TableWarning
-        If the fit held only some of the rows out, as it does of a long table.
+        If the fit held only some of the rows out, as it does for a large table.
 
     Examples
     --------
@@ -188,10 +189,10 @@ def counterfactuals(
     free: Any = (),
     n: int = 3,
 ) -> pd.DataFrame:
-    """Find small sets of changes that would give each row a wanted prediction.
+    """Find small sets of changes that would give each row a desired prediction.
 
-    New values come from near training rows, and no result is unfamiliar to the model. The changes
-    describe the model, and are no causes: making them need not change the outcome.
+    New values come from nearby training rows, and no result is unfamiliar to the model. The changes
+    describe the model, and are not causal: making them need not change the outcome.
 
     Parameters
     ----------
@@ -199,7 +200,7 @@ def counterfactuals(
         Fitted.
     X : frame, array, sparse matrix or dict
     want : label, or pair of numbers
-        A class, or the ends of a range for the estimate, of which one may be None.
+        A class, or the lower and upper bounds for the predicted value, of which one may be None.
     fixed : column name or list of them, default=()
         Columns that may not change.
     increase_only, decrease_only : column name or list of them, default=()
@@ -208,20 +209,21 @@ def counterfactuals(
         Columns that may change though they are fixed by default. Those are text, vectors, dates,
         the time column, and columns that identify subjects, such as an email address.
     n : int, default=3
-        The most sets for a row. None changes all the columns that another does.
+        The maximum number of counterfactuals per row. No counterfactual changes a superset of
+        another's columns.
 
     Returns
     -------
     DataFrame
-        A line a set, fewest changes first, indexed by the position of its row: ``query`` (its id),
-        ``rank`` (from 1), the new ``prediction`` and for classes its ``probability``,
-        ``n_changes``, the ``changes`` in words, and then the kept columns.
+        One row per counterfactual, fewest changes first, indexed by the position of its row:
+        ``query`` (its id), ``rank`` (from 1), the new ``prediction`` and for classes its
+        ``probability``, ``n_changes``, the ``changes`` in words, and then the kept columns.
 
     Warns
     -----
     TableWarning
-        Naming the rows for which none was found, which have no line, and those that get the wanted
-        prediction already, which have one line with no change.
+        Naming the rows for which none was found, which are absent from the result, and those that
+        already get the desired prediction, which appear once with no change.
 
     Examples
     --------

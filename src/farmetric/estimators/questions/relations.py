@@ -30,9 +30,9 @@ class Reading(StrEnum):
 def relations(model: Any) -> pd.DataFrame:
     """List how the learned distance combines each pair of kept columns.
 
-    A strength is the pair's entry of the metric over the roots of their two diagonal entries. Near
-    1 the distance reads only the sum of the two standardised columns, near -1 only their
-    difference, and at 0 each by itself. This describes the distance, and is no correlation.
+    A strength is the pair's normalised entry of the metric, ``A[i, j] / sqrt(A[i, i] * A[j, j])``.
+    Near 1 the distance uses only the sum of the two standardised columns, near -1 only their
+    difference, and at 0 each separately. It describes the distance, not a correlation in the data.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ def relations(model: Any) -> pd.DataFrame:
     Warns
     -----
     TableWarning
-        If over 1,000 columns are kept. Only the most important so many are listed.
+        If over 1,000 columns are kept. Only the 1,000 most important are listed.
 
     Examples
     --------

@@ -23,18 +23,18 @@ from farmetric.search.index import Index
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """This is the result of `segments`.
+    """The clusters that `segments` found, with a rule that describes each.
 
     Attributes
     ----------
     labels : ndarray of int
         Each training row's segment, from 0, in the order of ``model.row_ids_``.
     summary : DataFrame
-        A line a segment, with the highest mean first, or among many classes the largest:
-        ``size``, its ``share`` of the rows, the ``mean`` target, the id of a ``typical`` row, and
-        a ``rule``. For classes the mean is the share of ``label``, which is the positive class,
-        or else the segment's commonest. Of the rows that meet the rule, ``precision`` are in the
-        segment; of the segment's rows, ``recall`` meet it.
+        One row per segment, with the highest mean first, or among many classes the largest:
+        ``size``, its ``share`` of the rows, the ``mean`` target, the id of a ``typical`` row, and a
+        ``rule``. For classes the mean is the share of ``label``, which is the positive class, or
+        else the segment's most frequent. ``precision`` and ``recall`` score the rule as a
+        classifier of the segment.
     """
 
     labels: Array = field(repr=False)
@@ -43,7 +43,7 @@ class Segments:
     _record: StoresRows = field(repr=False)
 
     def assign(self, X: Any) -> Array:
-        """Return the segment of each new row: that of the nearest centre, whatever the rules say.
+        """Return the segment of each new row: that of the nearest centroid, not of the rules.
 
         Parameters
         ----------
@@ -58,14 +58,14 @@ class Segments:
 
 
 def segments(model: Any, n_segments: int | None = None) -> Segments:
-    """Group the training rows by k-means in the learned space, and describe each group.
+    """Cluster the training rows by k-means in the learned space, and describe each cluster.
 
     Parameters
     ----------
     model : FARMClassifier, FARMRegressor, FARMMetric or FARMAdapter
         Fitted. An adapter's rules are made of its carried columns.
     n_segments : int, optional
-        By default the number from 2 to 10 whose groups stand apart best, by their silhouette.
+        By default the number from 2 to 10 with the best silhouette score.
 
     Returns
     -------
@@ -168,7 +168,7 @@ class _Clustering:
         if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= count <= limit:
             message = f"The number of segments must be from 1 to {limit}, not {count!r}."
             if limit < self.max_segments:
-                message += " The rows are too few or too alike for more."
+                message += " The rows are too few or too similar for more."
             raise InputError(message)
         return [count]
 

@@ -191,9 +191,9 @@ def warn_if_unsolved(solution: Solution, weight_alpha: float, options: TripletOp
     """Warn if the penalties dropped every column, or if the fit did not converge."""
     if solution.collapsed:
         warn(
-            f"At weight_alpha={weight_alpha:.3g} no column is worth its penalty, so only the "
-            "strongest is kept. Lower weight_alpha or metric_alpha; if that does not help, the "
-            "columns may say nothing about the target.",
+            f"At weight_alpha={weight_alpha:.3g} the penalty drives every weight to zero, so only "
+            "the strongest is kept. Lower weight_alpha or metric_alpha; if that does not help, "
+            "the columns may say nothing about the target.",
             UserWarning,
         )
     elif not solution.converged:

@@ -191,7 +191,7 @@ class DriftComparison:
         other_names = [name for name, _ in findings[n_described:]]
         if other_names:
             listed = quote_list(other_names, 10)
-            sentences.append(f"More columns are unlike those of training: {listed}.")
+            sentences.append(f"More columns show drift: {listed}.")
         return " ".join(sentences)
 
     def _kept_column_findings(self) -> list[tuple[str, str]]:
@@ -216,7 +216,7 @@ class DriftComparison:
             if 2 * n_changed > n_rows:
                 text = (
                     f"was {quote(self._constants[name])} in every training row, and is not in "
-                    f"{_format_rows(n_changed, n_rows)}. The model cannot know what that changes"
+                    f"{_format_rows(n_changed, n_rows)}. The model has not learned its effect"
                 )
                 findings.append((name, text))
         return findings
@@ -244,7 +244,7 @@ class DriftComparison:
         if not n_train_missing and self._importances[column] >= thresholds.min_importance:
             return (
                 f"lacks a value in {_format_rows(n_missing, n_rows)}, and never did in training. "
-                "The model leans on it, so those predictions are less sure"
+                "It is an important column, so those predictions are less certain"
             )
         return None
 

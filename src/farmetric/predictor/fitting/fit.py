@@ -61,8 +61,9 @@ def _validate_selected_columns(
     n_passed = int(screening.passed.sum())
     if not n_passed:
         warn(
-            "No column says more about the target than shuffled columns do, so only the strongest "
-            "is kept. The columns may say nothing about it, or the rows may be too few to tell."
+            "No column is more informative about the target than shuffled columns, so only the "
+            "strongest is kept. The columns may say nothing about it, or the rows may be too few "
+            "to tell."
         )
     n_kept = max(n_passed, 1)
     if isinstance(options.max_features, int):
@@ -102,7 +103,7 @@ def describe_columns(
     training_set: TrainingSet, validation: Validation, options: FitOptions
 ) -> Columns:
     """Measure the kept columns' importances and directions, and how few columns would do."""
-    options.advance("weighing columns", 1)
+    options.advance("measuring importance", 1)
     schema = training_set.schema
     encoding = validation.encoding
     sources = encoding.sources

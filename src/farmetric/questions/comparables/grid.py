@@ -177,8 +177,8 @@ class GridMaker:
             estimate=estimate,
             lower=lower,
             upper=upper,
-            estimate_title="Model's estimate" + ("" if subject_label is None else ", held out"),
-            range_title=f"Its {COVERAGE:.0%} range",
+            estimate_title="Model's prediction" + ("" if subject_label is None else ", held out"),
+            range_title=f"{COVERAGE:.0%} prediction interval",
             notes=self._notes(valuations, is_distant.any(), is_heavy.any()),
         )
 
@@ -230,12 +230,12 @@ class GridMaker:
         n_absent = int((~given_columns(valuer.model, valuations.subjects)).sum())
         if n_absent:
             notes.append(
-                f"The subject lacks {format_count(n_absent, 'column')} of the model. Those are not "
-                "compared or adjusted, so the comparables may differ in them. The range allows "
-                "for that."
+                f"The subject lacks {format_count(n_absent, 'column')} of the model. Those are "
+                "not compared or adjusted, so the comparables may differ in them. The interval "
+                "allows for that."
             )
         if where:
-            notes.append("The adjustments and the model's estimate were learned from all rows.")
+            notes.append("The adjustments and the model's prediction were learned from all rows.")
         if has_distant:
             share = f"{USUAL_SHARE:.0%}"
             notes.append(f"Distant: less like the subject than {share} of comparables are.")

@@ -173,7 +173,7 @@ class Valuer:
         has_none = (nearest.indices < 0).all(axis=1)
         if has_none.any():
             alone = quote(nearest.ids[has_none.argmax()])
-            raise InputError(f"No other stored row passes the filter than {alone} itself.")
+            raise InputError(f"No stored row passes the filter except {alone} itself.")
         complete = with_blank_columns(self.model, subjects)
         differences = effect_differences(self.model, complete, nearest.indices.clip(0), is_given)
         shares = np.where(self._is_time, 1, self.shrinkage)

@@ -20,7 +20,7 @@ from farmetric.questions.similar.as_stored import as_stored
 from farmetric.search.index import Index
 
 NOT_CAUSAL_CAVEAT = (
-    "These changes describe the model, and are no causes: making them need not change the outcome."
+    "These changes describe the model, and are not causal: making them need not change the outcome."
 )
 
 
@@ -165,13 +165,13 @@ def _warn_of_rows_without_changes(
     """Name the rows that need no change, and those for which none was found."""
     satisfied = alternatives.queries[~alternatives.changed.any(axis=1)]
     if len(satisfied):
-        warn(f"Rows that get the wanted prediction as they are: {quote_list(ids[satisfied])}.")
+        warn(f"Rows that already get the desired prediction: {quote_list(ids[satisfied])}.")
     unsolved = np.setdiff1d(np.arange(len(ids)), alternatives.queries)
     if len(unsolved):
         limited = [alternatives.cells.columns[column] for column in np.flatnonzero(freedoms)]
         hint = f" Free more columns ({quote_list(limited)}), or ask for less." if limited else ""
         warn(
             f"No counterfactual was found for {len(unsolved):,} of {len(ids):,} rows: "
-            f"{quote_list(ids[unsolved])}. No allowed change that was tried gives the wanted "
-            f"prediction and stays like the training rows.{hint}"
+            f"{quote_list(ids[unsolved])}. No allowed change that was tried gives the desired "
+            f"prediction and stays within the training distribution.{hint}"
         )

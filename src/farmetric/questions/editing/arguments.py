@@ -150,7 +150,7 @@ def new_times(stored: FitArguments, time: Any, table: Table, ids: pd.Index) -> A
     if is_unread.any():
         raise InputError(
             f"The model's times are {stored.time_kind}s, and {quote(cells[is_unread.argmax()])} "
-            "is none. Write it as the training rows had it."
+            "is not one. Write it as the training rows had it."
         )
     return times
 

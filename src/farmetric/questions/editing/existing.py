@@ -101,8 +101,8 @@ def _report_conflicts(
     is_changed = has_stored_id & ~matches.equal & ~matches.unverified
     if is_changed.any() and existing is None:
         raise InputError(
-            "Nothing was added, since the model stores other cells or another target under the "
-            f"id of {format_count(is_changed.sum(), 'new row')}: "
+            "Nothing was added, since the model stores different values or a different target "
+            f"under the id of {format_count(is_changed.sum(), 'new row')}: "
             f"{quote_list(new.ids[is_changed])}. Set ",
             _OPTION,
             " to replace the stored rows, to skip the new ones, or to keep both.",

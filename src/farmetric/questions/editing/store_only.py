@@ -29,7 +29,7 @@ def store_only(
     caveats = caveats_without_refit(record, edit)
     if was_refit_wanted and caveats:
         warn(
-            f"The model cannot be refitted, since {why_no_refit(record, edit)}. {caveats} To mend "
+            f"The model cannot be refitted, since {why_no_refit(record, edit)}. {caveats} To fix "
             "that, fit it again."
         )
     return edited

@@ -29,7 +29,7 @@ MANY_ROWS = 200
 # The gap is for the name of the option, which each front end spells in its own way.
 SLOW_SAMPLING_WARNING = (
     "Sampling the contributions takes up to a minute or two for each thousand rows. With {} they "
-    "come from trees that follow the model, a hundred times as quickly."
+    "come from surrogate trees, about 100 times faster."
 )
 
 
@@ -45,20 +45,22 @@ class Explanation:
         Rows by kept columns: Shapley values, in probability or in the target's unit. They are
         computed when first asked for, and unless they are fast take 20 to 100 ms a row.
     baseline : Series
-        The model's mean output for typical training rows. With a row's contributions it adds up to
-        that row's probability of ``summary["label"]``, or to its estimate.
+        The Shapley baseline: the model's mean output over representative training rows. With a
+        row's contributions it adds up to that row's probability of ``summary["label"]``, or to its
+        predicted value.
     summary : DataFrame
-        A line a row: ``id`` and ``prediction``. For a number then ``lower`` and ``upper``, its 90%
-        range. For classes ``probability``, the second likeliest class as ``runner_up``, and the
-        ``label`` that the contributions refer to, which is the positive class if there is one.
+        One row per row of X: ``id`` and ``prediction``. For regression then ``lower`` and
+        ``upper``, its 90% prediction interval. For classification ``probability``, the second
+        likeliest class as ``runner_up``, and the ``label`` that the contributions refer to, which
+        is the positive class if there is one.
     values : DataFrame
         The rows' own cells in the kept columns.
     neighbors : DataFrame
-        A line a neighbour: ``query`` (the row's id), ``rank`` (from 1), ``id``, ``label`` (its
+        One row per neighbour: ``query`` (the row's id), ``rank`` (from 1), ``id``, ``label`` (its
         target), ``distance``, and ``vote``, its share in the whole prediction. A row's votes add up
         to the neighbours' share, and the column effects and the trees have the rest. Kriging
-        down-weights redundant neighbours (the screening effect), so a vote can be negative.
-        A compact model has no neighbours.
+        down-weights redundant neighbours (the screening effect), so a vote can be negative. A
+        compact model has no neighbours.
     """
 
     summary: pd.DataFrame
@@ -83,25 +85,25 @@ class Explanation:
         return pd.Series(baselines, self.summary.index, name="baseline")
 
     def reasons(self, n: int = 4, wording: Mapping[str, str] | None = None) -> pd.DataFrame:
-        """List each row's strongest reasons, on one line that a letter can be written from.
+        """List each row's strongest reasons (reason codes), in one row of a table.
 
         For classes they are the columns that raise the probability of one class most: the one that
-        ``label`` named, or else the positive class, or else the row's predicted class.
-        A column that lowers it is no reason, so a row can have fewer than ``n``. For a
-        number they are the largest contributions either way.
+        ``label`` named, or else the positive class, or else the row's predicted class. A column
+        that lowers it is not a reason, so a row can have fewer than ``n``. For regression they are
+        the largest contributions in absolute value.
 
         Parameters
         ----------
         n : int, default=4
         wording : dict, optional
-            By column, the words to give in place of its name.
+            By column, the wording to show in place of its name.
 
         Returns
         -------
         DataFrame
-            With the index of X: ``id``, then ``label`` and its ``probability``, or a number's
-            ``prediction``. Then ``reason_1`` (the column), ``value_1`` (the row's own cell) and
-            ``points_1`` (in points of probability, or in the target's unit), and so on.
+            With the index of X: ``id``, then ``label`` and its ``probability``, or for regression
+            the ``prediction``. Then ``reason_1`` (the column), ``value_1`` (the row's own cell) and
+            ``points_1`` (in percentage points, or in the target's unit), and so on.
         """
         check_reasons(n, wording)
         target = self._predictions.target

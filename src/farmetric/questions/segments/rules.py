@@ -90,8 +90,8 @@ def find_rule(
 def rule_quality_in_words(precision: float, recall: float) -> str:
     """State a rule's precision and recall for a person."""
     return (
-        f"{whole_percent(recall)} of these rows fit the rule, and {whole_percent(precision)} of "
-        "all that fit are here."
+        f"{whole_percent(recall)} of these rows meet the rule (recall), and "
+        f"{whole_percent(precision)} of the rows that meet it are here (precision)."
     )
 
 

@@ -56,7 +56,7 @@ def compare(column: pd.Series, value: str) -> Array:
             return _compare_dates(column, numbers, value, number)
         return _compare_numbers(column, numbers, value, number)
     raise InputError(
-        f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is no "
+        f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is not a "
         f"{native_kind or 'number or date'}. Write numbers as 1200.5, and dates as 2024-01-31."
     )
 
@@ -66,7 +66,7 @@ def _compare_durations(column: pd.Series, value: str) -> Array:
     [duration], _ = cells.parse_durations(pd.Series([value], dtype=object))
     if pd.isna(duration):
         raise InputError(
-            f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is no "
+            f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is not a "
             "duration. Write one as 2h 50m."
         )
     return np.asarray(np.sign((column - duration).dt.total_seconds()))

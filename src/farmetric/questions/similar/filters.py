@@ -53,7 +53,8 @@ _TRUE = 1
 _FALSE = -1
 _ADVICE = (
     "Write conditions such as price < 300, team = billing, team in (a, b), text contains card or "
-    "note is missing, joined by and, or and not. Quote a name or value with a mark or keyword in it"
+    "note is missing, joined by and, or and not. Quote a name or value with punctuation or a "
+    "keyword in it"
 )
 
 

@@ -82,7 +82,7 @@ class Lookup:
         """Find the neighbours of points in the learned space, but for each its excluded row."""
         distances, indices = _nearest_reranked(points, self.index, count, pool, exclude)
         if indices.max() < 0:
-            raise InputError("No other stored row passes the filter than the one asked about.")
+            raise InputError("No stored row passes the filter except the query itself.")
         return Nearest(ids, distances, indices)
 
     def nearest_to_new(self, table: Table, ids: pd.Index, count: int, pool: ThreadPool) -> Nearest:

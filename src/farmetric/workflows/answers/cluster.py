@@ -74,7 +74,7 @@ def write_folder(
         write = partial(_write_piece, saved, rows.file, prepare(), folder)
         # Each partition has one chunk, which is a piece with its number. A worker reads the rows.
         partitions = [(partial(iter, [numbered]), ()) for numbered in enumerate(pieces)]
-        rows.listener.on_status(f"Answering {format_count(pieces[-1].rows.stop, 'row')}")
+        rows.listener.on_status(f"Processing {format_count(pieces[-1].rows.stop, 'row')}")
         for counts, warnings in ClusterPartitions[Any](client, partitions).map_chunks(write):
             rows.tally.absorb(counts)
             for warning in warnings:

@@ -70,7 +70,7 @@ def _parse_range(text: str) -> list[float | None]:
         low, high = (float(end) if end.strip() else None for end in text.split(".."))
     except ValueError:
         raise UsageError(
-            "The model estimates a number, so ",
+            "The model is a regressor, so ",
             Option("want"),
             f" must be a range such as 100..200, 100.. or ..200, not {text!r}.",
         ) from None

@@ -41,7 +41,7 @@ class ExplainJob(Job):
     reasons : int or None
         If set, a table lists this many of a row's strongest reasons instead of its contributions.
     wording : str or None
-        A file of two columns: a column's name, and the words for it in the reasons.
+        A file of two columns: a column's name, and the wording to show for it in the reasons.
     fast : bool
         Take the contributions from distilled trees, instead of sampling the model.
     """
@@ -120,7 +120,7 @@ class _Explainer:
             return None
         from farmetric.estimators.questions.fast import student_of
 
-        self.listener.on_status("Teaching trees to follow the model")
+        self.listener.on_status("Fitting surrogate trees")
         return student_of(self.saved.record, self.n_jobs, self.job.effort)
 
     def for_workers(self) -> Answerer:
@@ -170,7 +170,9 @@ def _read_wording(path: str, columns: list[str], listener: Listener) -> dict[str
     """Read the user's words for the model's columns."""
     frame = read_table(path, header=False, text=[1, -1]).dropna()
     if frame.shape[1] != 2:
-        raise InputError(f"{path} should have two columns: a column's name, and the words for it.")
+        raise InputError(
+            f"{path} should have two columns: a column's name, and the wording to show for it."
+        )
     wording = dict(zip(frame.iloc[:, 0], frame.iloc[:, 1], strict=True))
     if not wording.keys() & set(columns):
         raise InputError(

@@ -87,12 +87,12 @@ class PredictJob(Job):
                     Option("threshold"),
                     " and ",
                     Option("positive"),
-                    " are for classes, and this model estimates a number.",
+                    " are for classification, and this model is a regressor.",
                 )
             return None
         if self.coverage is not None:
             raise UsageError(
-                Option("coverage"), " is for numbers, and this model predicts classes."
+                Option("coverage"), " is for regression, and this model is a classifier."
             )
         positive = target.positive_class(self.positive)
         if self.threshold or self.top:
@@ -108,7 +108,11 @@ class PredictJob(Job):
                 )
             name = format_class(rows.facts.target, target.class_labels[positive])
             rows.listener.note(
-                Message(f"Looking for {name}. For another class, set ", Option("positive"), ".")
+                Message(
+                    f"The positive class is {name}. For another class, set ",
+                    Option("positive"),
+                    ".",
+                )
             )
         return positive
 

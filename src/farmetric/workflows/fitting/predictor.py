@@ -56,7 +56,7 @@ class PredictorJob(FitJob):
             self._fit(model, table)
         table.adopt_id(model, listener)
 
-        listener.on_status("Learning again with some rows held out, for the score")
+        listener.on_status("Fitting the hold-out model, for the scores")
         try:
             evaluation = self._assess(table)
         except ValueError as error:
@@ -90,7 +90,7 @@ class PredictorJob(FitJob):
                     Option("positive"),
                     " and ",
                     Option("class_weight"),
-                    " are for classes, and the target is a number. Leave them out, or use ",
+                    " are for classification, and the task is regression. Leave them out, or use ",
                     AS_CLASSES,
                     ".",
                 )

@@ -49,7 +49,7 @@ def find_id(path: str, table: pd.DataFrame) -> str | None:
 
 def read_pairs(path: str, ids: pd.Index) -> Comparisons:
     """Read pairs of similar rows, with their scores if the file has a third column."""
-    expected = "two that name rows, and perhaps a third with a score"
+    expected = "two that name rows, and optionally a third with a score"
     return _read(path, ids, "pairs", 2, expected)
 
 
@@ -79,7 +79,7 @@ def _document_column(path: str, frame: pd.DataFrame) -> int:
     if frame.shape[1] not in (2, 3):
         raise InputError(
             f"{path} has {format_count(frame.shape[1], 'column')}. Give one that names a query, "
-            "one that names a document, and perhaps a third with a grade."
+            "one that names a document, and optionally a third with a grade."
         )
     return 1
 

@@ -167,7 +167,7 @@ class NewRows:
         name = self._weight_columns[0]
         if name not in X:
             self.listener.note(
-                f"Column {quote(name)} is not in the table, so all rows count alike."
+                f"Column {quote(name)} is not in the table, so all rows have equal weight."
             )
             return None
         self.listener.note(f"Column {quote(name)} {use}.")

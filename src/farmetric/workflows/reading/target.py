@@ -47,19 +47,19 @@ def read_target(
     looks_numeric = has_many_numbers and not any(map(_ZERO_PADDED_CODE.fullmatch, labels))
     # In a long table, the distinct values are not counted beyond the limit on classes.
     count = f"{n_numbers:,}" if len(labels) <= MAX_CLASSES else "thousands of"
-    subject = f"The target {quote(str(y.name))} has {count} different numbers"
+    subject = f"The target {quote(str(y.name))} has {count} distinct numeric values"
 
     if task == "regression" or (task is None and looks_numeric):
         values = as_numbers(y)
         if task or holds_numbers(values.dropna()) or _is_quantity(y.name, examples, as_numbers):
             _refuse_non_numbers(y, values)
             if task is None:
-                guess = f"{subject}, so it is estimated as a number. "
-                notes.append(Message(guess, "For classes, use ", AS_CLASSES, "."))
+                guess = f"{subject}, so the task is regression. "
+                notes.append(Message(guess, "For classification, use ", AS_CLASSES, "."))
             return values, True
     if task is None and n_numbers == len(labels) > 2:
-        guess = f"{subject}, each taken as a class. "
-        notes.append(Message(guess, "To estimate a number, use ", AS_NUMBER, "."))
+        guess = f"{subject}, each treated as a class. "
+        notes.append(Message(guess, "For regression, use ", AS_NUMBER, "."))
     return _as_classes(y, notes), False
 
 
@@ -80,7 +80,7 @@ def _as_classes(y: pd.Series, notes: list[str]) -> pd.Series:
     singletons = sizes.index[sizes == 1]
     if 0 < len(singletons) <= len(sizes) / 2:
         notes.append(
-            f"Labels that only one row has, and that may be slips: {quote_list(singletons)}."
+            f"Labels that only one row has, and that may be typos: {quote_list(singletons)}."
         )
     return y.astype("int64") if all(map(_PLAIN_INTEGER.fullmatch, sizes.index)) else y
 

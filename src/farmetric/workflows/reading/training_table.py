@@ -85,9 +85,10 @@ class TrainingTable:
         self.facts.id = str(names[0])
         if names[0] not in self.X.attrs["declared"]:
             guess = (
-                f"Column {quote(names[0])} looks like an id: it is left out, and names the rows."
+                f"Column {quote(names[0])} looks like an id: it identifies the rows, and is not a "
+                "feature."
             )
-            listener.note(Message(guess, " To learn from it, ", SET_KIND_ADVICE, "."))
+            listener.note(Message(guess, " To use it as a feature, ", SET_KIND_ADVICE, "."))
 
 
 def read_training_table(
@@ -190,7 +191,7 @@ def assign_roles(columns: list[str], file: TrainingFile) -> Facts:
             Option("id"),
             ", or set ",
             Option("delimiter"),
-            " if the columns were not told apart.",
+            " if the columns were not split correctly.",
         )
     return Facts(
         source=source_name(file.table),

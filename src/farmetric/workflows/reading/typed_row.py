@@ -91,7 +91,7 @@ class _TypedRow(NewRows):
         if len(absent) > max_listed:
             listed.append("...")
         warn(
-            f"The query lacks {format_count(len(absent), 'column')}, filled as is typical of "
-            f"the training rows most like it: {', '.join(listed)}."
+            f"The query lacks {format_count(len(absent), 'column')}, imputed from its nearest "
+            f"training rows: {', '.join(listed)}."
         )
         return imputed

@@ -16,7 +16,7 @@ from farmetric.table_metric.model import Stability, TableMetric
 from farmetric.workflows.models import is_metric_alone
 
 _ROLE_REASONS = {
-    "weight": "it weighs the rows",
+    "weight": "it holds the sample weights",
     "group": "it groups the rows",
     "time": "it orders the rows",
 }
@@ -198,7 +198,7 @@ def unseen_columns(facts: Facts, seen: list[ColumnSummary]) -> list[ColumnSummar
         if name in accounted_for:
             continue
         if name == facts.id:
-            reason = "it names the rows"
+            reason = "it is the id column"
         elif facts.roles.get(name) in _ROLE_REASONS:
             reason = _ROLE_REASONS[facts.roles[name]]
         elif name in dropped:
@@ -220,7 +220,7 @@ def importance_meaning(record: HasColumns | None) -> str:
             "That can differ widely from its effect on predictions, which a new fit measures"
         )
     loss = record.importance_loss if isinstance(record, Predicts) else "held-out loss"
-    return f"each column's share of the rise in {loss} when it is shuffled"
+    return f"each column's share of the increase in {loss} when it is permuted"
 
 
 def directions_for(record: HasColumns, positive: Any) -> list[Direction]:

@@ -89,7 +89,7 @@ class LinkSummary:
         """Return the sentences that say how far the matches can be trusted."""
         scores = self.held_out
         if scores is None:
-            return ["There are no labels, so the probabilities are estimates that nothing checked."]
+            return ["There are no labels, so the probabilities are unvalidated estimates."]
         sentences = [f"It learned from {format_count(self.n_labels, 'label')}."]
         if scores.precision is not None:
             checked = format_count(scores.n_predicted, "matched pair")
@@ -103,10 +103,11 @@ class LinkSummary:
             sentences.append(
                 f"Held-out recall: {percent(scores.recall)} of "
                 f"{format_count(scores.n_matches, 'labelled pair')}, counting "
-                f"{scores.n_not_candidates:,} that the search for candidates missed."
+                f"{scores.n_not_candidates:,} that blocking missed."
             )
         if len(sentences) > 1:
             sentences.append(
-                "That holds for pairs like the labelled ones. Reviewed pairs are hard."
+                "That holds for pairs like the labelled ones. Pairs chosen for review are harder "
+                "than average."
             )
         return sentences

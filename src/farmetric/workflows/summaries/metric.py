@@ -47,7 +47,7 @@ def metric_verdict(score: Score) -> MetricVerdict:
         better = "better" if score.learned < score.euclidean else "worse"
         sentence = f"The learned metric does {better} than the Euclidean one."
     if score.beats_chance and score.learned >= score.guessing:
-        sentence += " Its neighbours say something, but a vote of three does not beat guessing."
+        sentence += " Its neighbours are informative, but 3-NN does not beat the baseline."
 
     if score.measure == "rmse":
         standard_error = format_number(score.standard_error, score.learned)

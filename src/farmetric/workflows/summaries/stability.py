@@ -52,7 +52,7 @@ class StableList:
     def sentence(self) -> str:
         """Say what a pick is, and how many of them may be false."""
         return (
-            "A pick is a column, with those that correlate with it, that led in at least "
-            f"{self.min_frequency:.0%} of {self.n_halves:,} fits to a random half of the data. "
+            "Each pick is a cluster of correlated columns that was selected in at least "
+            f"{self.min_frequency:.0%} of {self.n_halves:,} fits to random halves of the data. "
             f"The expected number of false picks is at most {self.max_false_picks:g}."
         )

@@ -20,8 +20,8 @@ _CASE_DESCRIPTIONS = {
 _BASELINES = {
     LINEAR: "a linear model",
     PLAIN: "plain k-NN",
-    MAJORITY: "always giving the commonest label",
-    MEAN: "always giving the mean",
+    MAJORITY: "the majority-class baseline",
+    MEAN: "the mean baseline",
 }
 _PERCENT_MEASURES = {
     "accuracy",
@@ -32,11 +32,11 @@ _PERCENT_MEASURES = {
     "calibration_error",
 }
 _SUBGROUP_NAMES = {
-    "rate": "true rate",
+    "rate": "observed rate",
     "mean_probability": "predicted rate",
     "flagged": "flagged",
     "mean": "mean target",
-    "bias": "estimate less truth",
+    "bias": "bias",
 } | NAMES
 
 
@@ -77,7 +77,7 @@ def verdict_sentences(summary: ScoreSummary, subject: str = FARM) -> list[str]:
         if sign * (ours - theirs) <= 0:
             sentences.append(f"{subject} does no better than {baseline}: {figures}.")
         elif summary.beats.get(method) is False:
-            sentences.append(f"{subject}'s lead over {baseline} could be chance: {figures}.")
+            sentences.append(f"{subject}'s lead over {baseline} is not significant: {figures}.")
         elif method in (LINEAR, PLAIN):
             sentences.append(f"{subject} beats {baseline}: {figures}.")
     return sentences
@@ -104,12 +104,12 @@ def practical_summary(summary: ScoreSummary, positive: str) -> str | None:
     ours = summary.model_scores
     if "coverage" in ours:
         return (
-            f"An estimate is off by {format_score('mae', ours['mae'])} on average (MAE), and "
-            f"{percent(ours['coverage'])} of the true values lie inside their 90% range."
+            f"The mean absolute error is {format_score('mae', ours['mae'])}, and the 90% "
+            f"prediction intervals cover {percent(ours['coverage'])} of the true values."
         )
     if not math.isfinite(ours.get("lift", math.nan)):
         return None
-    top_decile = "the tenth of the rows that it ranks likeliest"
+    top_decile = "the top decile"
     share = high_prevalence(summary)
     if share is not None:
         return (
@@ -117,8 +117,8 @@ def practical_summary(summary: ScoreSummary, positive: str) -> str | None:
             f"against {share:.0%} of all the rows."
         )
     return (
-        f"{top_decile.capitalize()} holds {ours['lift'] / 10:.0%} of those with {positive}, "
-        f"{ours['lift']:.1f} times what chance would give."
+        f"{top_decile.capitalize()} holds {ours['lift'] / 10:.0%} of the rows with {positive}, a "
+        f"lift of {ours['lift']:.1f}."
     )
 
 

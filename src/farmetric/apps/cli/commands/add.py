@@ -1,9 +1,8 @@
 """Add rows to a model, and refit it
 
 The model is refitted to all its rows, on the kept columns and with the groups,
-time, weights and options of its fit. The rows may be of new classes. A row that
-equals a stored one in every cell is skipped. The model file is replaced only
-when the new one is whole.
+time, weights and options of its fit. The rows may have new classes. Exact
+duplicates of stored rows are skipped. The model file is replaced atomically.
 
 A metric or an adapter also takes rows without labels, for `similar` to find.
 Those are only stored, which leaves the distance as it is.
@@ -31,13 +30,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_target(parser)
     shared.add_id(parser)
     add = parser.add_argument
-    add("--group", metavar="COLUMN", help="the rows' groups, if not in the column of the fit")
-    add("--time", metavar="COLUMN", help="the rows' times, if not in the column of the fit")
+    add("--group", metavar="COLUMN", help="the group column, if not the one used in training")
+    add("--time", metavar="COLUMN", help="the time column, if not the one used in training")
     add(
         "--existing",
         choices=["skip", "replace", "keep"],
-        help="for a stored id that returns with other cells: leave the new row out (skip), put it "
-        "in the stored row's place (replace), or store both (keep)",
+        help=(
+            "when an id is already stored with different values: ignore the new row (skip), "
+            "overwrite the stored row (replace), or store both (keep)"
+        ),
     )
     add("--store-only", action="store_true", help="only store the rows, for search; do not refit")
     shared.add_edited_output(parser)

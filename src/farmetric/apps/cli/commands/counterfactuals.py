@@ -1,11 +1,11 @@
 """Find small changes that would give a row another prediction
 
-For each row it lists a few different sets of changes, the fewest first. New
-values come from near training rows. They describe the model, and are no causes.
-Text, vectors, dates, the time column and columns that identify subjects are
-fixed unless you name them, since a new value would be another person's.
-The result has `query`, `rank`, the new `prediction`, the `changes` in words and
-the kept columns. A row for which none is found is named, and has no line.
+For each row it lists a few diverse counterfactuals, the fewest changes first.
+New values come from nearby training rows. They describe the model, and are not
+causal. Text, vectors, dates, the time column and columns that identify subjects
+are fixed unless you name them, since a new value would be another person's. The
+result has `query`, `rank`, the new `prediction`, the `changes` in words and the
+kept columns. Rows with no counterfactual are named in a warning.
 
 examples:
   farmetric counterfactuals loans.farm new.csv --want good --fixed age,sex
@@ -30,21 +30,21 @@ USAGE = "MODEL TABLE --want GOAL"
 # By flag, what a column that it names may do.
 _CONSTRAINTS = {
     "--fixed": "not change",
-    "--increase-only": "only rise",
-    "--decrease-only": "only fall",
+    "--increase-only": "only increase",
+    "--decrease-only": "only decrease",
     "--free": "change, though it is fixed by default",
 }
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
-    shared.add_table(parser, "the rows to ask about", nargs="?")
+    shared.add_table(parser, "the rows to find counterfactuals for", nargs="?")
     add = parser.add_argument
     add(
         "--want",
         required=True,
         metavar="GOAL",
-        help="a class; or for a number LOW..HIGH, LOW.. or ..HIGH",
+        help="the desired class; for regression LOW..HIGH, LOW.. or ..HIGH",
     )
     for flag, constraint in _CONSTRAINTS.items():
         help_text = f"a column that may {constraint}; repeat it, or put commas between several"
@@ -54,7 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=shared.whole_number(1),
         default=3,
         metavar="N",
-        help="the most sets for a row (3)",
+        help="the maximum number of counterfactuals per row (3)",
     )
     shared.add_row(parser)
     shared.add_query(parser)

@@ -1,9 +1,9 @@
 """Score a model on rows whose target is known
 
-Use rows that the model was not fitted on. AUC is the chance that a row of the
-class looked for outranks another row. Balanced accuracy counts every class the
-same, however rare. Log loss scores the probabilities; lower is better.
-For a class that is looked for, a table shows what each cut-off would catch.
+Use rows that the model was not fitted on. Classification gets accuracy,
+balanced accuracy, log loss and a confusion matrix, and with a positive class
+also AUC, and precision and recall by threshold. Regression gets RMSE, MAE, R²
+and the coverage of the 90% prediction intervals.
 
 For an adapter, TABLE holds queries and --pairs their relevance judgements. It
 prints nDCG@10, recall@10 and MRR over all stored rows, raw and adapted.
@@ -40,11 +40,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--pairs",
         metavar="FILE",
         type=expanduser,
-        help="for an adapter: a query's id, a stored row's id, and perhaps a grade",
+        help="for an adapter: a query's id, a stored row's id, and optionally a relevance grade",
     )
     shared.add_id(parser)
     shared.add_output(
-        parser, "write the wrong classes, the numbers outside their range, or each query's scores"
+        parser,
+        "write the misclassified rows, the rows outside their prediction interval, or each "
+        "query's scores",
     )
     shared.add_bom(parser)
     shared.add_json(parser)

@@ -1,8 +1,8 @@
 """Show the columns and the neighbours behind a prediction
 
-Each column's contribution leads from a typical row's probability, or estimate,
-to this row's. Without --row the first 10 rows are shown; -o and --json cover
-every row. --reasons gives one line a row, from which a letter can be written.
+The contributions are Shapley values: they add up from the baseline to the row's
+probability or predicted value. Without --row the first 10 rows are shown; -o
+and --json cover every row. --reasons gives each row's reason codes on one line.
 For more than a few hundred rows, add --fast.
 
 examples:
@@ -45,12 +45,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--wording",
         metavar="FILE",
         type=expanduser,
-        help="for --reasons, a table of two columns: a column's name, and your words for it",
+        help=(
+            "for --reasons, a table of two columns: a column's name, and the wording to show for it"
+        ),
     )
     add(
         "--fast",
         action="store_true",
-        help="take the contributions from trees that follow the model",
+        help="approximate the contributions with surrogate trees",
     )
     shared.add_output(parser, "write a .csv, .tsv, .parquet or .xlsx table")
     shared.add_bom(parser)
@@ -108,13 +110,15 @@ def _show_reasons(
     [summary] = explanation.summary.iloc[[row]].itertuples()
     breakdown = break_down(explanation, row, max_columns, minus="-")
     if breakdown.label is None:
-        quantity = target or "estimate"
+        quantity = target or "prediction"
         range_width = summary.upper - summary.lower
         lower = format_number(summary.lower, range_width)
         upper = format_number(summary.upper, range_width)
-        answer = f"{quantity} {breakdown.total}, with a 90% range of {lower} to {upper}"
+        answer = (
+            f"{quantity} {breakdown.total}, with a 90% prediction interval of {lower} to {upper}"
+        )
     else:
-        quantity = f"chance of {format_class(target, breakdown.label)}"
+        quantity = f"probability of {format_class(target, breakdown.label)}"
         predicted_label = format_cell(summary.prediction)
         prediction = format_class(target, predicted_label)
         if predicted_label == breakdown.label:
@@ -124,7 +128,7 @@ def _show_reasons(
     terminal.heading(f"Row {format_cell(summary.id)}: {answer}")
 
     largest = max(abs(reason.size) for reason in breakdown.reasons)
-    rows: list[list[object]] = [[f"{quantity} for a typical row", breakdown.baseline, ""]]
+    rows: list[list[object]] = [[f"baseline {quantity}", breakdown.baseline, ""]]
     for reason in breakdown.reasons:
         cause = reason.name if reason.value is None else f"{reason.name} = {reason.value}"
         bar = terminal.bar(reason.size, largest, "cyan" if reason.size > 0 else "yellow")
@@ -149,6 +153,6 @@ def _show_neighbours(neighbours: "pd.DataFrame", target: str | None, max_listed:
     share = neighbours["vote"].sum()
     if round(share, 2) < 1:
         terminal.line(
-            f"The neighbours count for {share:z.0%} of this prediction, and the column effects and "
-            "any trees for the rest."
+            f"The neighbours have {share:z.0%} of the weight in this prediction; the column "
+            "effects and any trees have the rest."
         )

@@ -1,9 +1,9 @@
 """Explore a table or a model in the browser
 
-With a table, or nothing, you choose the target there and watch the fit. Then
-come a map of the rows, each row's reasons and what-ifs, the columns, segments,
-suspect labels, held-out scores and predictions for new rows. It runs on this
-machine alone, and loads nothing from the network. Its address holds a random
+With a table, or nothing, you choose the target there and watch the fit. It then
+shows a map of the rows, each row's reasons and what-ifs, column importances,
+segments, likely label errors, hold-out scores and predictions for new rows. It
+runs locally, and loads nothing from the network. Its address holds a random
 token, which keeps other users out. Ctrl-C stops it.
 
 examples:

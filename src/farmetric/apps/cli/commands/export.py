@@ -1,9 +1,9 @@
 """Write a compact model or the learned distance, as .farm, .onnx or .sql
 
-A compact model holds no rows. Its boosted trees learn the model's answers, which
-takes some seconds, and it prints how closely they follow. A monotone column
-holds exactly: it moves the estimate, or the probability of the positive class,
-one way only. A column that identifies subjects, such as an email address, is
+A compact model holds no rows. It is boosted trees distilled from the full
+model, which takes some seconds, and its fidelity is printed. Monotone
+constraints hold exactly, for the predicted value or the probability of the
+positive class. A column that identifies subjects, such as an email address, is
 left out.
 
 With --distance, or for a model that does not predict, it writes `transform`
@@ -39,7 +39,10 @@ def add_arguments(parser: ArgumentParser) -> None:
             action="append",
             default=[],
             metavar="COLUMN",
-            help=f"a greater value never {verb} the answer; repeat it, or use commas",
+            help=(
+                f"monotone constraint: a greater value never {verb} the prediction; repeat it, or "
+                "use commas"
+            ),
         )
     parser.add_argument(
         "--include",
@@ -50,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--table", metavar="NAME", help="the table that the SQL reads (input)")
     add = parser.add_argument
-    add("--id", metavar="COLUMN", help="the column that the SQL copies, to name each row")
+    add("--id", metavar="COLUMN", help="the id column that the SQL copies to its output")
     add("--distance", action="store_true", help="write `transform`: farm0, farm1, ...")
     add("--vector", action="store_true", help="give a distance's outputs as one column, `vector`")
 

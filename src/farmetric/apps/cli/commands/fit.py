@@ -1,15 +1,17 @@
-"""Learn to predict a class or a number, and save the model
+"""Fit a classification or regression model, and save it
 
-It prints which columns matter and which way they point, and scores on held-out
-rows beside a linear model and the trivial guess. The model file holds the
+It prints each column's importance and direction, and hold-out scores beside a
+linear model and a majority-class or mean baseline. The model file holds the
 training rows' ids, targets, kept columns and carried columns.
 
-With --max-rows it stores only so many rows, and a Parquet file or folder may be
-larger than memory. With --scheduler, a Dask cluster reads it and grows the trees.
+With --max-rows it stores at most N rows, and a Parquet file or folder may be
+larger than memory. With --scheduler, a Dask cluster reads it and grows the
+trees.
 
 With --adapter it learns a better search over embeddings instead, from --target
-or from --pairs, and stores the adapted rows for `similar`. With --queries, TABLE
-holds the documents, and each pair is a query, a document and perhaps a grade.
+or from --pairs, and stores the adapted rows for `similar`. With --queries,
+TABLE holds the documents, and each pair is a query, a document and optionally a
+grade.
 
 examples:
   farmetric fit train.csv --target species -o model.farm
@@ -53,21 +55,27 @@ _NOT_FOR_ADAPTERS = (
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_training(parser, needs_target=False)
     add = parser.add_argument
-    add("--positive", metavar="LABEL", help="the class to look for (of two, the rare one)")
+    add("--positive", metavar="LABEL", help="the positive class (of two, the minority class)")
     add(
         "--class-weight",
         type=_class_weight,
         metavar="WEIGHTS",
-        help="what each class counts: balanced, or such as bad=10,good=1",
+        help="class weights: balanced, or such as bad=10,good=1",
     )
-    add("--weight", metavar="COLUMN", help="what each row counts")
-    add("--group", metavar="COLUMN", help="hold out rows of one group, such as a patient, together")
+    add("--weight", metavar="COLUMN", help="the column of sample weights")
+    add(
+        "--group", metavar="COLUMN", help="keep each group's rows, such as a patient's, in one fold"
+    )
     add(
         "--time",
         metavar="COLUMN",
-        help="tune and score on the latest rows, and follow a trend; `row` is the file's order",
+        help="validate on the latest rows, and model a trend; `row` is the file's order",
     )
-    add("--no-trees", action="store_true", help="predict by column effects and neighbours alone")
+    add(
+        "--no-trees",
+        action="store_true",
+        help="no boosted trees: only neighbours and column effects (an additive model)",
+    )
     shared.add_carry(parser, "store this column for `similar` to show and filter by")
     shared.add_output(parser, "save the model, by convention as NAME.farm")
     parser.add_argument(
@@ -93,7 +101,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--pairs",
         metavar="FILE",
         type=expanduser,
-        help="learn from rows that are alike: two columns of ids, and perhaps a score",
+        help="learn from similar pairs: two columns of ids, and optionally a score",
     )
     add(
         "--queries",
@@ -102,7 +110,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the embeddings of the queries, which the first column of --pairs names",
     )
     add(
-        "--n-components", type=shared.whole_number(1), metavar="N", help="shorten rows to N numbers"
+        "--n-components",
+        type=shared.whole_number(1),
+        metavar="N",
+        help="reduce the embeddings to N dimensions",
     )
 
 

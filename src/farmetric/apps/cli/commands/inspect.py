@@ -1,7 +1,7 @@
 """Show what a model file holds
 
-Its columns, parts, classes, settings and held-out score, and
-whether it holds rows.
+Its columns, parts, classes, settings and hold-out scores, and whether it holds
+rows.
 
 examples:
   farmetric inspect model.farm

@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         metavar="FILE",
         type=expanduser,
-        help="labels: two columns of ids, and perhaps `match` as 0 or 1; may be repeated",
+        help="labels: two columns of ids, and optionally `match` as 0 or 1; may be repeated",
     )
     add("--review", metavar="FILE", type=shared.output_path, help="write the pairs to label next")
     add(
@@ -56,7 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--id",
         type=_column_of_each_table,
         metavar="COLUMN",
-        help="the column that names the records, or LEFT=RIGHT; never compared",
+        help="the id column, or LEFT=RIGHT; never compared",
     )
     add(
         "--drop",
@@ -71,7 +71,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="LEFT=RIGHT",
         help="two columns to compare although their names differ; may be repeated",
     )
-    add("--threshold", type=shared.proportion, metavar="P", help="the least probability (0.5)")
+    add(
+        "--threshold",
+        type=shared.proportion,
+        metavar="P",
+        help="the minimum match probability (0.5)",
+    )
     add("--one-to-one", action="store_true", help="give each record at most one match")
     add("--explain", nargs=2, metavar="ID", help="show by column why two records are near or far")
     add("--save", metavar="FILE", type=shared.output_path, help="save the linker, as NAME.farm")
@@ -179,4 +184,8 @@ def _show_explanation(explanation: "pd.DataFrame", left_id: str, right_id: str) 
     cells = explanation[["column", "left", "right"]].itertuples(index=False)
     rows = [(*row, effect) for row, effect in zip(cells, effects, strict=True)]
     terminal.table(["column", left_id, right_id, "effect"], rows, right=[3])
-    terminal.line("  An effect is how much farther apart they would be with one cell empty.", "dim")
+    terminal.line(
+        "  A column's effect is how much the distance would grow if one of its values were "
+        "missing.",
+        "dim",
+    )

@@ -1,9 +1,10 @@
 """Learn the paper's metric alone: column weights, and their relations
 
 It prints the kept columns with their weights, the strongest relations, and the
-held-out 3-NN error beside the Euclidean one. A numeric target is learned by its
-fifths. The model serves `transform`, `similar`, `inspect` and `report`, and its
-file holds the training rows' ids, targets, kept columns and carried columns.
+held-out 3-NN error beside the Euclidean one. A numeric target is binned into
+quintiles. The model supports `transform`, `similar`, `inspect` and `report`,
+and its file holds the training rows' ids, targets, kept columns and carried
+columns.
 
 With --scheduler, a Dask cluster learns a plain FARM from the classes and the
 numeric columns of a Parquet table. That model holds no rows and has no score.
@@ -33,13 +34,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--triplets",
         metavar="FILE",
         type=expanduser,
-        help="in place of a target, three columns of ids: a row, one nearer to it, one farther",
+        help="in place of a target, three columns of ids: anchor, nearer row, farther row",
     )
     add(
         "--pairs",
         metavar="FILE",
         type=expanduser,
-        help="in place of a target, rows that are alike: two columns of ids, and perhaps a score",
+        help="in place of a target, similar pairs: two columns of ids, and optionally a score",
     )
     add("--tune", action="store_true", help="choose the penalty on the weights by validation")
     add(
@@ -54,7 +55,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="frobenius",
         help="on M: l1 favours few relations, and nuclear a low rank (frobenius)",
     )
-    add("--group", metavar="COLUMN", help="hold out rows of one group, such as a patient, together")
+    add(
+        "--group", metavar="COLUMN", help="keep each group's rows, such as a patient's, in one fold"
+    )
     add(
         "--resamples",
         type=shared.whole_number(1),

@@ -1,10 +1,10 @@
-"""Predict the class or the number of new rows
+"""Predict the class or the value of new rows
 
 The result is CSV: the row's id and `prediction`, then `probability_LABEL` for
-each class, or the `lower` and `upper` end of a number's range. A note names
-the rows that are unlike anything seen in training. Columns are matched by name,
-and those that the model does not need may be absent. Rows are streamed, so the
-table can be larger than memory.
+each class, or the `lower` and `upper` bounds of the prediction interval. A note
+names the rows that are unlike anything seen in training. Columns are matched by
+name, and those that the model does not need may be absent. Rows are streamed,
+so the table can be larger than memory.
 
 examples:
   farmetric predict model.farm new.csv
@@ -37,25 +37,30 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--threshold",
         type=shared.proportion,
         metavar="P",
-        help="predict that class from this probability up",
+        help="predict the positive class at or above this probability",
     )
     add(
         "--top",
         type=shared.whole_number(1),
         metavar="N",
-        help="only the N rows likeliest to be of that class, or with the highest estimates",
+        help=(
+            "only the N rows with the highest probability of the positive class, or the highest "
+            "predicted value"
+        ),
     )
     add(
         "--coverage",
         type=shared.proportion,
         metavar="P",
-        help="how often a number's range holds it (0.9)",
+        help="the coverage of the prediction intervals (0.9)",
     )
     add(
         "--novelty",
         action="store_true",
-        help="add `novelty`, from 0 to 1; `unfamiliar`, for rows unlike anything seen; and "
-        "`unfamiliar_column`, which is far out of range",
+        help=(
+            "add `novelty`, from 0 to 1; `unfamiliar`, for rows unlike anything seen; and "
+            "`unfamiliar_column`, a column far outside its training range"
+        ),
     )
     shared.add_table_output(parser)
     shared.add_json(parser)

@@ -2,7 +2,7 @@
 
 The model is refitted to the other rows, so the file is as if it had never seen
 the removed ones, apart from the choice of columns. If an id is unknown nothing
-is removed, and the model file is replaced only when the new one is whole.
+is removed, and the model file is replaced atomically.
 
 examples:
   farmetric remove loans.farm C-1042 C-2077

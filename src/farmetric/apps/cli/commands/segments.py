@@ -1,8 +1,9 @@
-"""Find groups of rows that are alike, each with a short rule
+"""Cluster the rows into segments, each described by a short rule
 
-It prints a line a segment, numbered from 1. -o writes the segment of every
+It prints one line per segment, numbered from 1. -o writes the segment of every
 training row, or with TABLE of each of its rows. A rule only describes its
-segment: a row belongs to the one whose centre is nearest in the learned space.
+segment: a row belongs to the one whose centroid is nearest in the learned
+space.
 
 examples:
   farmetric segments model.farm
@@ -32,9 +33,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--n-segments",
         type=shared.whole_number(1),
         metavar="N",
-        help="by default from 2 to 10, as the rows fall",
+        help="by default the best of 2 to 10, by silhouette score",
     )
-    add("--summary", metavar="FILE", type=shared.output_path, help="write the line of each segment")
+    add(
+        "--summary",
+        metavar="FILE",
+        type=shared.output_path,
+        help="write the summary, one row per segment",
+    )
     shared.add_id(parser)
     shared.add_carry(parser)
     shared.add_output(parser, "write each row's segment, as .csv, .tsv, .parquet or .xlsx")

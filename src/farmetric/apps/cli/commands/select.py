@@ -22,7 +22,9 @@ USAGE = "TABLE --target COLUMN"
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_training(parser)
     parser.add_argument(
-        "--group", metavar="COLUMN", help="count rows of one group, such as a patient, together"
+        "--group",
+        metavar="COLUMN",
+        help="resample each group's rows, such as a patient's, together",
     )
     shared.add_output(parser, "write the table with only its id, kept columns and target")
     shared.add_bom(parser)
@@ -56,6 +58,6 @@ def run(options: Namespace, listener: Listener) -> None:
     description.show_columns(summary)
     terminal.line()
     terminal.line(
-        f"Chosen: in how many of {result.model.n_resamples} resamples it passed a test that aims "
-        "at a false discovery rate of 5%: at most one kept column in twenty should be useless."
+        f"Chosen: the share of {result.model.n_resamples} resamples in which the column was "
+        "selected, at a target false discovery rate of 5%."
     )

@@ -1,10 +1,10 @@
-"""Answer over HTTP: predict, explain, similar, and the model's description
+"""Serve a model over HTTP: predict, explain, similar, and the model's description
 
 Open /docs for the routes. A replaced model file is picked up within a second,
 and a bad one is ignored. On any address but this machine's own it needs a
 token, in the variable FARMETRIC_TOKEN, which clients send as
-`Authorization: Bearer TOKEN`. So does a proxy that passes on its public name.
-It shows stored rows only with --show-rows.
+`Authorization: Bearer TOKEN`. It also needs one behind a proxy that forwards
+its public host name. It shows stored rows only with --show-rows.
 
 examples:
   farmetric serve model.farm

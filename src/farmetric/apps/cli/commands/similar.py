@@ -1,10 +1,10 @@
 """List the stored rows most like a given row
 
-Ask about the rows of a table, about one row given by --query, or with neither
-about stored rows, each of which is left out of its own answer. A query that has
-only some of the model's columns is compared on those. The result has a line a
-neighbour: `query`, `rank`, `id`, `label` (its target), `distance`, the kept
-columns and those that `fit --carry` stored. In a pipe it is CSV.
+The queries are the rows of a table, one row given by --query, or else stored
+rows, each excluded from its own neighbours. A query that has only some of the
+model's columns is compared on those. The result has one row per neighbour:
+`query`, `rank`, `id`, `label` (its target), `distance`, the kept columns and
+those that `fit --carry` stored. In a pipe it is CSV.
 
 With --adjust, a regressor's neighbours are comparables. Each one's target is
 adjusted for the columns in which it differs, and their weighted mean is the
@@ -39,7 +39,7 @@ USAGE = "MODEL [TABLE] [--row ID]"
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
-    shared.add_table(parser, "new rows to ask about", nargs="?")
+    shared.add_table(parser, "the query rows", nargs="?")
     shared.add_row(parser)
     shared.add_query(parser)
     add = parser.add_argument
@@ -54,7 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=shared.whole_number(1),
         default=5,
         metavar="N",
-        help="the rows to list for each (5)",
+        help="the number of neighbours per query (5)",
     )
     add("--adjust", action="store_true", help="value each row from its adjusted neighbours")
     shared.add_id(parser)

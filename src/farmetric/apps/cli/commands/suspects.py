@@ -1,8 +1,8 @@
-"""List the training rows whose targets are likeliest to be wrong
+"""List the likely label errors among the training rows
 
-Each row is judged by a model that had not learned from it. The result has `id`,
-the `given` and the `expected` target, the `doubt`, the near rows that disagree,
-and the row's cells. A hard row looks like a wrong one, so check the source.
+Each row is scored by its out-of-fold prediction. The result has `id`, the
+`given` and the `expected` target, the `doubt`, the neighbours that disagree,
+and the row's values. Hard examples look like label errors, so check the source.
 The screen shows the first 20; a file or a pipe gets every row, ranked.
 
 examples:
@@ -28,7 +28,10 @@ _SUSPECTS_ON_SCREEN = 20
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
     parser.add_argument(
-        "--top", type=shared.whole_number(1), metavar="N", help="only the N most doubtful"
+        "--top",
+        type=shared.whole_number(1),
+        metavar="N",
+        help="only the N most likely label errors",
     )
     shared.add_table_output(parser)
     shared.add_json(parser)
@@ -58,7 +61,7 @@ def _show(rows: "pd.DataFrame", has_classes: bool) -> None:
 
     if has_classes:
         rows = rows.assign(doubt=rows["doubt"].map(percent))
-        meaning = "the chance that the model gives to any other class than the given one"
+        meaning = "the out-of-fold probability that the class is not the given one"
         numeric = [3]
     else:
         rows = rows.assign(
@@ -66,9 +69,12 @@ def _show(rows: "pd.DataFrame", has_classes: bool) -> None:
             expected=rows["expected"].map(format_number),
             doubt=rows["doubt"].map("{:.1f}".format),
         )
-        meaning = "1 for a miss of half the 90% range's width, which one correct row in ten exceeds"
+        meaning = (
+            "the absolute residual over half the width of the 90% prediction interval; about 10% "
+            "of correct rows exceed 1"
+        )
         numeric = [1, 2, 3]
-    header = ["id", "given", "expected", "doubt", "near rows that disagree"]
+    header = ["id", "given", "expected", "doubt", "neighbours that disagree"]
     terminal.table(header, rows.iloc[:, : len(header)].itertuples(index=False), right=numeric)
     terminal.line()
-    terminal.line(f"Doubt is {meaning}. A hard row looks like a wrong one, so check the source.")
+    terminal.line(f"Doubt is {meaning}. Hard examples look like label errors, so check the source.")

@@ -107,11 +107,11 @@ def _group_by_prediction(workspace: Workspace) -> ColourGroups:
     values = workspace.held_out.predictions.values
     positive = workspace.positive_class
     if positive is None:
-        title = "Held-out prediction" if target.has_classes else "Held-out estimate"
-        return _group_by_target(workspace, title, target.point_columns(values)["prediction"])
+        predicted = target.point_columns(values)["prediction"]
+        return _group_by_target(workspace, "Held-out prediction", predicted)
     names = ["under 10%", "10 to 25%", "25 to 50%", "50 to 75%", "75% or more"]
     codes = np.digitize(values[:, positive], [0.1, 0.25, 0.5, 0.75])
-    return ColourGroups(f"Chance of {workspace.class_name(positive)}", codes, names, "ordered")
+    return ColourGroups(f"Probability of {workspace.class_name(positive)}", codes, names, "ordered")
 
 
 def _group_by_error(workspace: Workspace, cutoff: int) -> ColourGroups:
@@ -122,14 +122,14 @@ def _group_by_error(workspace: Workspace, cutoff: int) -> ColourGroups:
         predicted = workspace.output_frame(predictions, cutoff)["prediction"].to_numpy()
         is_wrong = predicted != workspace.row_store.labels
         return ColourGroups(
-            "Held-out prediction", is_wrong.astype(int), ["right", "wrong"], "alert"
+            "Held-out prediction", is_wrong.astype(int), ["correct", "misclassified"], "alert"
         )
     lower, upper = predictions.ranges.T
     is_too_high = target.values < lower
     is_too_low = target.values > upper
     codes = 1 + is_too_high.astype(int) - is_too_low
-    names = ["too low", "within its 90% range", "too high"]
-    return ColourGroups("Held-out estimate", codes, names, "diverging")
+    names = ["too low", "within its 90% interval", "too high"]
+    return ColourGroups("Held-out prediction", codes, names, "diverging")
 
 
 def _in_legend_order(

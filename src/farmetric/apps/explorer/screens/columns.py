@@ -95,7 +95,7 @@ def _relations_table(pairs: list[dict[str, Any]]) -> PagedTable:
     return PagedTable(
         [
             TableColumn("columns", [f"{pair['first']} and {pair['second']}" for pair in pairs]),
-            TableColumn("the distance reads", [pair["reads"] for pair in pairs]),
+            TableColumn("the distance uses", [pair["reads"] for pair in pairs]),
             TableColumn("strength", map(format_strength, pairs), sort_keys=sizes),
         ]
     )
@@ -106,4 +106,4 @@ def _why_not_kept(column: ColumnSummary) -> str:
         return column.note.description.text
     if column.substitute is None:
         return "not needed"
-    return f"{column.substitute} says much the same"
+    return f"redundant with {column.substitute}"

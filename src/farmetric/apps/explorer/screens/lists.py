@@ -26,7 +26,7 @@ def segments(workspace: Workspace, body: Settings) -> Json:
         linked_rows.append(typical_rows(workspace.row_store.points, members, 1)[0])
     columns = [
         TableColumn("segment", summary.index + 1),
-        TableColumn("who is in it", summary["rule"], lambda rule: rule or "No short rule fits"),
+        TableColumn("rule", summary["rule"], lambda rule: rule or "No short rule fits"),
         TableColumn("rows", summary["size"], "{:,}".format),
         *_mean_target_columns(summary, workspace.target_name),
         TableColumn("recall", summary["recall"], _format_share),
@@ -57,7 +57,7 @@ def suspects(workspace: Workspace, _: Settings, *, n_inputs: int = 4) -> Json:
         TableColumn("given", ranking["given"], format_target_value),
         TableColumn("expected", ranking["expected"], format_expected),
         TableColumn("doubt", ranking["doubt"], format_doubt),
-        TableColumn("near rows against", map(len, ranking["neighbors"]), "{} of 5".format),
+        TableColumn("neighbours that disagree", map(len, ranking["neighbors"]), "{} of 5".format),
         *cell_columns(workspace.cells.iloc[ranking.index, :n_inputs]),
     ]
     return {"table": PagedTable(columns, ranking.index)}
@@ -74,7 +74,7 @@ def _mean_target_columns(summary: pd.DataFrame, target_name: str | None) -> list
         labels = summary["label"]
         if labels.nunique() > 1:
             return [
-                TableColumn(f"commonest {target_name or 'label'}", labels),
+                TableColumn(f"most frequent {target_name or 'label'}", labels),
                 TableColumn("its share", summary["mean"], _format_share),
             ]
         class_name = format_class(target_name, format_cell(labels.iloc[0]))

@@ -25,11 +25,11 @@ from farmetric.workflows.summaries.model import AdaptationSummary
 
 # These measures get a tile, with this name and this explanation.
 _TILES = {
-    "auc": ("AUC", "1 ranks every row rightly, and 0.5 is chance"),
-    "accuracy": ("Accuracy", "rows whose likeliest class is the right one"),
-    "mae": ("MAE", "the mean distance between an estimate and the truth"),
-    "rmse": ("RMSE", "counts large misses more"),
-    "coverage": ("In range", "true values in their 90% range"),
+    "auc": ("AUC", "area under the ROC curve; 0.5 is random, 1 is perfect"),
+    "accuracy": ("Accuracy", "share of rows classified correctly"),
+    "mae": ("MAE", "mean absolute error"),
+    "rmse": ("RMSE", "root mean squared error"),
+    "coverage": ("Coverage", "of the 90% prediction intervals"),
 }
 
 
@@ -114,7 +114,7 @@ def _predictor_scores(workspace: Workspace) -> Json:
     n_rows = format_count(held_out.n_rows, "row")
     shown_everywhere = workspace.score_warnings
     return {
-        "title": f"From a test on {n_rows}, set aside while the same method learned the others.",
+        "title": f"On a hold-out set of {n_rows}, with a model fitted on the other rows.",
         "tiles": tiles,
         "notes": [
             warning for warning in held_out.warnings or () if warning not in shown_everywhere
@@ -134,7 +134,7 @@ def _metric_scores(score: Score | None) -> Json:
         "tiles": [
             {"name": "Learned metric", "figure": learned},
             {"name": "Euclidean, on all columns", "figure": euclidean},
-            {"name": "Guessing", "figure": guessing},
+            {"name": "Baseline", "figure": guessing},
         ],
     }
 

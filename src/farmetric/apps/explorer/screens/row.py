@@ -96,7 +96,7 @@ def reasons(workspace: Workspace, body: RowRequest, *, max_reasons: int = 8) -> 
     output = _displayed_output(workspace, values)
     if model.target.has_classes:
         label = workspace.class_labels[output]
-        subject = f"chance of {workspace.class_name(output)}"
+        subject = f"probability of {workspace.class_name(output)}"
     else:
         label = None
         subject = workspace.target_name or "estimate"
@@ -214,10 +214,10 @@ def _wanted_prediction(workspace: Workspace, body: CounterfactualRequest) -> Any
     """Return the wanted label, or the ends of the wanted range with None for an open one."""
     if not workspace.model.target.has_classes:
         # An estimate is shown with a decimal point, whatever the file has.
-        parse = CellText("An end of the range").parse_number
+        parse = CellText("A bound of the desired range").parse_number
         return [parse(text) if text else None for text in (body.low, body.high)]
     if body.label is None or body.label >= len(workspace.class_labels):
-        raise InputError("Choose the class that is wanted.")
+        raise InputError("Choose the desired class.")
     return workspace.class_labels[body.label]
 
 
@@ -256,10 +256,10 @@ def _novelty_notes(
     if far_column is not None:
         return [
             f"This row is unlike the training rows: {quote(far_column)} is far outside their "
-            "range, so doubt its prediction."
+            "range, so its prediction is unreliable."
         ]
     if novelty > UNFAMILIAR_NOVELTY:
-        return ["This row is unlike the training rows, so doubt its prediction."]
+        return ["This row is unlike the training rows, so its prediction is unreliable."]
     return []
 
 
@@ -267,11 +267,11 @@ def _novelty_notes(
 
 
 def _describe_prediction(workspace: Workspace, values: Array) -> str:
-    """Return an estimate as text, or such as "12% chance of churn = Yes"."""
+    """Return an estimate as text, or such as "12% probability of churn = Yes"."""
     if not workspace.model.target.has_classes:
         return format_number(values[0])
     output = _displayed_output(workspace, values)
-    return f"{percent(values[output])} chance of {workspace.class_name(output)}"
+    return f"{percent(values[output])} probability of {workspace.class_name(output)}"
 
 
 def _headline(workspace: Workspace, body: RowRequest, row: pd.DataFrame) -> Json:
@@ -291,10 +291,10 @@ def _headline(workspace: Workspace, body: RowRequest, row: pd.DataFrame) -> Json
         remark = f"Without your edits it is {format_figure(unedited.values[0, output])}."
     elif not body.new:
         held_out = predict_held_out(workspace.model, SERIAL, np.array([body.row]))
-        remark = "The model has learned from this row."
+        remark = "This is a training row."
         if held_out.is_out_of_fold[0]:
             figure = format_figure(held_out.predictions.values[0, output])
-            remark += f" Out of fold it got {figure}, which the map and the lists show."
+            remark += f" Its out-of-fold prediction is {figure}, which the map and the lists show."
     return headline | {"remark": remark}
 
 
@@ -309,7 +309,7 @@ def _class_headline(
     details = []
     if workspace.positive_class is not None:
         details.append(
-            f"At the cut-off of {cutoff}%, it predicts {workspace.class_name(predicted)}."
+            f"At a threshold of {cutoff}%, it predicts {workspace.class_name(predicted)}."
         )
     if len(probabilities) > 2:
         others = [
@@ -320,7 +320,7 @@ def _class_headline(
         details.append(f"Next come {', '.join(others)}.")
     return {
         "figure": percent(probabilities[output]),
-        "subject": f"chance of {workspace.class_name(output)}",
+        "subject": f"probability of {workspace.class_name(output)}",
         "detail": " ".join(details),
         "predicted": str(predicted),
         "goal": str(ranking[ranking != predicted][0]),
@@ -334,8 +334,8 @@ def _number_headline(workspace: Workspace, estimate: float, ends: Array) -> Json
     rounded_upper = float(f"{upper:.3g}")
     return {
         "figure": format_number(estimate),
-        "subject": f"estimated {workspace.target_heading}",
-        "detail": f"Its 90% range is {range_text}.",
+        "subject": f"predicted {workspace.target_heading}",
+        "detail": f"Its 90% prediction interval is {range_text}.",
         "goal": format_cell(rounded_upper, digits=15),
     }
 

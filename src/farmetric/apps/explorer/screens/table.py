@@ -107,7 +107,7 @@ def _describe_fit(
     y, is_number = _read_target(reading, str(plan.target), plan.task, unused)
     labels = None if is_number else [str(label) for label in y.value_counts().index]
     if labels is None:
-        goal = f"estimate {quote(plan.target)} as a number"
+        goal = f"predict {quote(plan.target)} by regression"
     else:
         classes = format_count(len(labels), "class", "classes")
         goal = f"predict {quote(plan.target)} as {classes} ({quote_list(labels)})"
@@ -120,7 +120,7 @@ def _describe_fit(
     )
     if plan.group in kinds:
         groups = format_count(table.frame[plan.group].nunique(), "group")
-        sentence += f" Each of the {groups} of {quote(plan.group)} is held out whole."
+        sentence += f" Each of the {groups} of {quote(plan.group)} stays within one fold."
     if plan.time:
         sentence += " It is tuned and scored on the latest rows."
     return {"plan": sentence, "labels": labels}

@@ -66,7 +66,5 @@ async function post(path, body) {
   if (reply.status === 403) throw new Error("Open the address that the explorer printed last.");
   const refusal = await reply.json().catch(() => ({}));
   if (reply.status === 428) throw new NeedsConfirmation(refusal);
-  throw new Error(
-    refusal.detail ?? "This is a fault in farmetric. Its terminal shows the details.",
-  );
+  throw new Error(refusal.detail ?? "This is a bug in farmetric. Its terminal shows the details.");
 }

@@ -157,8 +157,8 @@ export function tradeOffChart(cutoffs, chosen) {
     hovertemplate: "%{y:.0%}",
   });
   const traces = [line("recall", "recall", BLUE), line("precision", "precision", ORANGE, "dash")];
-  return chart("Recall and precision at each cut-off", 250, traces, {
-    x: { title: { text: "cut-off" }, ticksuffix: "%", range: [0, 100] },
+  return chart("Recall and precision at each threshold", 250, traces, {
+    x: { title: { text: "threshold" }, ticksuffix: "%", range: [0, 100] },
     y: { tickformat: ".0%", range: [0, 1.03] },
     shapes: [
       { type: "line", x0: chosen, x1: chosen, y0: 0, y1: 1, line: { color: INK, width: 1 } },
@@ -176,8 +176,8 @@ export function estimatesChart({ x, y }, target) {
     { x: ends, y: ends, mode: "lines", line: { color: GREY }, hoverinfo: "skip" },
     { x, y, mode: "markers", marker: { color: BLUE, size: 5, opacity: 0.45 }, hoverinfo: "x+y" },
   ];
-  return chart("True values against their estimates", 360, traces, {
-    x: { title: { text: "estimate" } },
-    y: { title: { text: `true ${shortLabel(target)}` } },
+  return chart("Actual against predicted values", 360, traces, {
+    x: { title: { text: "predicted" } },
+    y: { title: { text: `actual ${shortLabel(target)}` } },
   });
 }

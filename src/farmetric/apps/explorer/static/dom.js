@@ -95,6 +95,11 @@ export function formatCount(number) {
   return number.toLocaleString("en");
 }
 
+/** Name a class with its column, as in "churn = Yes", unless it is named like that column. */
+export function formatClass(target, label) {
+  return label.toLowerCase() === target.toLowerCase() ? label : `${target} = ${label}`;
+}
+
 export function formatPercent(share) {
   return share == null ? "–" : `${Math.round(100 * share)}%`;
 }

@@ -152,7 +152,7 @@ def refuse_non_finite(low: Array, high: Array, names: Any) -> None:
     more = f" (and {n_more} more columns are not finite)" if n_more else ""
     if np.isnan(low[column]):
         raise InputError(
-            f"Column {name!r} contains NaN{more}. Fill in the missing values, or use "
+            f"Column {name!r} contains NaN{more}. Impute the missing values, or use "
             "FARMClassifier or FARMSelector, which accept them."
         )
     raise InputError(f"Column {name!r} contains infinity{more}. Replace it with a number.")

@@ -30,8 +30,8 @@ from farmetric.search.duplicates import (
 )
 
 ROW_ORDER_WARNING = (
-    "Rows that follow each other in the table have similar targets, and no column holds their "
-    "time. If that is an order in time, later rows will be missed by more than these scores say"
+    "Consecutive rows have similar targets (autocorrelation), and there is no time column. If the "
+    "rows are in time order, errors on later rows will be larger than these scores suggest"
 )
 
 
@@ -134,9 +134,9 @@ def _find_all_duplicates(
     cells = value_encoding.cells(table)
     values = value_encoding.encode(cells)
     duplicates, stamps = StampedDuplicateFinder().find(values, value_encoding, target)
-    description = "are copies of others"
+    description = "are duplicates"
     if len(stamps):
-        description += f" but for {quote_list([table.names[position] for position in stamps])}"
+        description += f" except for {quote_list([table.names[position] for position in stamps])}"
     findings = _describe_merge(np.arange(table.n_rows), duplicates, description)
     if len(encoding.sources) <= 2:
         return duplicates, findings
@@ -146,7 +146,7 @@ def _find_all_duplicates(
     if near_duplicates is None:
         return duplicates, findings
     merged = _merge([duplicates, near_duplicates])
-    return merged, findings + _describe_merge(duplicates, merged, "nearly equal another row")
+    return merged, findings + _describe_merge(duplicates, merged, "are near-duplicates")
 
 
 def _find_near_duplicates(

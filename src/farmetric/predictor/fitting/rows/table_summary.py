@@ -160,7 +160,7 @@ def _check_class_count(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
         raise InputError(
             f"The target has over {MAX_CLASSES:,} classes, which is the limit. Merge rare ones. "
-            "For a number, use ",
+            "For regression, use ",
             Option("task", "regression"),
             ForPrograms(" (in Python, FARMRegressor)"),
             ".",

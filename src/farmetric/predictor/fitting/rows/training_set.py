@@ -154,7 +154,7 @@ class TrainingSet:
         "plain". Piecewise ramps multiply the inputs by five, which among more only adds noise.
         """
         if style in ("piecewise", "both") and self.table.is_sparse:
-            raise InputError(f"encoding={style!r} would fill a sparse matrix; use 'plain'.")
+            raise InputError(f"encoding={style!r} would make a sparse matrix dense; use 'plain'.")
         if style == "auto":
             style = "both" if n_kept <= max_piecewise_columns else "plain"
         if style == "plain" or self.table.is_sparse:

@@ -35,10 +35,10 @@ def _warn_if_few_rows(
     if n_effective == n_examples:
         subject = f"{n_effective} rows"
     else:
-        subject = f"Rows that count as {n_effective}"
+        subject = f"Grouped rows with an effective sample size of {n_effective}"
     warn(
         f"{subject} are too few to calibrate the probabilities, which can be off by "
-        f"{100 / n_effective**0.5:.0f} points. Trust their order more than their size."
+        f"{100 / n_effective**0.5:.0f} points. Their ranking is more reliable than their values."
     )
 
 
@@ -64,8 +64,8 @@ def _warn_if_rates_drift(validation: Validation, *, false_alarm_rate: float = 0.
     critical_z = -ndtri(false_alarm_rate / (2 * len(gaps)))
     if gaps[worst] > critical_z * standard_errors[worst]:
         warn(
-            "The classes move over time in ways that earlier rows do not foretell: in one period a "
-            f"class had {observed[worst]:.1%} of the rows where {predicted[worst]:.1%} were "
-            "predicted. The probabilities of later rows may be further off, so fit again as they "
-            "come."
+            "The class rates drift over time in ways that earlier rows do not predict: in one "
+            f"period a class had {observed[worst]:.1%} of the rows where {predicted[worst]:.1%} "
+            "were predicted. The probabilities of later rows may be further off, so refit as new "
+            "rows arrive."
         )

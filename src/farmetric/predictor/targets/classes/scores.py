@@ -127,5 +127,5 @@ class ClassScorer(Scorer):
             return None
         error = scores["calibration_error"]
         if error > self.max_calibration_error + 1.5 * margin:
-            return f"The probabilities are off by {100 * error:.0f} points on these rows."
+            return f"The probabilities are miscalibrated by {100 * error:.0f} points on these rows."
         return None

@@ -374,7 +374,7 @@ class Classes(Target):
         return with_column_per_class(outputs)
 
     def describe_output(self, name: str | None) -> str:
-        return f"the chance of {format_class(name, format_cell(self.labels[self.positive]))}"
+        return f"the probability of {format_class(name, format_cell(self.labels[self.positive]))}"
 
     def unweighted_vote(self, neighbours: Array) -> Array:
         """Return the code of the commonest class. The nearest neighbour breaks a tie."""

@@ -37,9 +37,9 @@ def without_sentinels(values: Array, weights: Array, name: object = None) -> Num
     if weights[is_sentinel].any():
         finding = _describe_sentinels(values[is_sentinel & (weights > 0)], name)
         warn(
-            f"{finding}, where the others run from "
-            f"{target.low:,.6g} to {target.high:,.6g}. That is taken as a code for a missing "
-            "value, and such rows are left out of the fit and its scores."
+            f"{finding}, where the others run from {target.low:,.6g} to {target.high:,.6g}. That "
+            "is treated as a sentinel for a missing value, and such rows are left out of the fit "
+            "and its scores."
         )
     return target
 
@@ -56,7 +56,7 @@ def scoring_weights(target: Numbers, truth: Array, weights: Array) -> Array:
     if not is_sentinel.any():
         return weights
     finding = _describe_sentinels(truth[is_sentinel])
-    finding += ", which is taken as a code for a missing value."
+    finding += ", which is treated as a sentinel for a missing value."
     if not weights[~is_sentinel].any():
         raise InputError(f"{finding} No row is left to score.")
     warn(f"{finding} Such rows are left out of the scores.")
@@ -79,9 +79,9 @@ def without_outliers(target: Numbers, *, max_outliers: int = 4, max_share: float
         weights[outliers] = 0
         cleaned = Numbers.of(target.values, weights, target.sentinels)
         warn(
-            f"The target is far out in {format_count(len(outliers), 'row')}, such as "
+            f"The target is an extreme outlier in {format_count(len(outliers), 'row')}, such as "
             f"{target.values[outliers[0]]:,.6g} where the others run from {cleaned.low:,.6g} to "
-            f"{cleaned.high:,.6g}. Such rows are not learned from."
+            f"{cleaned.high:,.6g}. Such rows are excluded from training."
         )
         return cleaned
     return target

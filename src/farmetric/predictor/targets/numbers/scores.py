@@ -79,7 +79,10 @@ class NumberScorer(Scorer):
         coverage = scores["coverage"]
         # A rate of 0.9 has 0.6 times the standard error of a rate of 0.5.
         if coverage < min(COVERAGE - 0.6 * margin, self.min_coverage):
-            return f"The {COVERAGE:.0%} ranges held only {coverage:.0%} of these rows."
+            return (
+                f"The {COVERAGE:.0%} prediction intervals covered only {coverage:.0%} of these "
+                "rows."
+            )
         return None
 
 

@@ -115,7 +115,7 @@ def warn_if_unsupported(n_held_out: int, coverage: float) -> None:
     max_coverage = (n_held_out - 1) / (n_held_out + 1)
     if coverage > max_coverage:
         warn(
-            f"The ranges were calibrated on {n_held_out:,} held-out rows, which support a coverage "
-            f"of {max_coverage:.1%} at most, not {100 * coverage:g}%. Ask for less, or fit on more "
-            "rows."
+            f"The prediction intervals were calibrated on {n_held_out:,} held-out rows, which "
+            f"support a coverage of {max_coverage:.1%} at most, not {100 * coverage:g}%. Ask for "
+            "less, or fit on more rows."
         )

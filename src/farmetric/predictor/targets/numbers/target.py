@@ -257,9 +257,10 @@ class Numbers(Target):
         is_outlier &= is_outlier.sum() < too_many
         if is_outlier.any():
             warn(
-                f"The target is far out in {format_count(int(is_outlier.sum()), 'new row')}, such "
-                f"as {y[is_outlier][0]:,.6g} where the stored ones run from {self.low:,.6g} to "
-                f"{self.high:,.6g}. Such rows are stored, but sway no prediction."
+                "The target is an extreme outlier in "
+                f"{format_count(int(is_outlier.sum()), 'new row')}, such as "
+                f"{y[is_outlier][0]:,.6g} where the stored ones run from {self.low:,.6g} to "
+                f"{self.high:,.6g}. Such rows are stored, but affect no prediction."
             )
         return np.asarray(is_outlier)
 
@@ -279,7 +280,7 @@ class Numbers(Target):
         return outputs
 
     def describe_output(self, name: str | None) -> str:
-        return "the estimate"
+        return "the prediction"
 
     def unweighted_vote(self, neighbours: Array) -> Array:
         return np.asarray(self.values[neighbours].mean(axis=1))
@@ -291,14 +292,14 @@ def _read_range(want: Any) -> tuple[float, float]:
     ends = list(want) if is_flat_sequence else []
     if len(ends) != 2 or not all(end is None or isinstance(end, Real) for end in ends):
         raise InputError(
-            f"The model estimates a number, so want must be a range such as (100, 200) or "
-            f"(100, None), not {want!r}."
+            "The model is a regressor, so want must be a range such as (100, 200) or (100, None), "
+            f"not {want!r}."
         )
     low = -np.inf if ends[0] is None else float(ends[0])
     high = np.inf if ends[1] is None else float(ends[1])
     if not low < high or np.isinf([low, high]).all():
         raise InputError(
-            "The wanted range needs an end, and its low end must be below its high one."
+            "The desired range needs at least one bound, and the lower must be below the upper."
         )
     return low, high
 

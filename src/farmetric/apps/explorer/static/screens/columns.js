@@ -6,15 +6,16 @@ import { pagedTable } from "../paged_table.js";
 import { Panel } from "../waiting.js";
 
 const RELATIONS_HINT =
-  "Orange: the distance reads the pair's sum. Blue: their difference. Grey: a category, read " +
-  "together with the other. These are no correlations.";
-const DIRECTIONS_HINT = "Among the training rows. This is no evidence of a cause.";
+  "Orange: the distance uses the pair's sum. Blue: their difference. Grey: a category, used " +
+  "together with the other. These are not correlations.";
+const DIRECTIONS_HINT =
+  "The mean target by value, in the training rows. These are not causal effects.";
 
 export function mount(root) {
   const panel = new Panel();
   const chartsLoaded = loadCharts();
   root.append(h("h1.unseen", "Columns"), panel.element);
-  panel.show("Weighing the columns", "columns/columns", {}, async (answer) => {
+  panel.show("Loading the importances", "columns/columns", {}, async (answer) => {
     await chartsLoaded;
     const { names, relations, directions, kept, strongest, dropped } = answer;
     const tableCard = async (title, name, table) =>
@@ -28,11 +29,7 @@ export function mount(root) {
           card("How the distance combines them", RELATIONS_HINT, relationsChart(relations)),
       ),
       directions.length > 0 &&
-        card(
-          "Which way they point",
-          DIRECTIONS_HINT,
-          h("div.thirds", directions.map(directionChart)),
-        ),
+        card("Directions", DIRECTIONS_HINT, h("div.thirds", directions.map(directionChart))),
       h(
         "div.halves",
         kept.total > names.length && (await tableCard("All the kept columns", "kept", kept)),
@@ -45,8 +42,8 @@ export function mount(root) {
 
 function importanceCard({ count, meaning, names, importances, errors }) {
   const shares = importances.map((share) => `${(100 * share).toFixed(1)}%`);
-  const hint = `${count}. A bar is ${meaning}.${errors ? " Its line shows how unsure that is." : ""}`;
-  return card("Which columns matter", hint, barChart(names, importances, shares, errors));
+  const hint = `${count}. A bar is ${meaning}.${errors ? " The error bar is its margin of error." : ""}`;
+  return card("Column importance", hint, barChart(names, importances, shares, errors));
 }
 
 function directionChart({ name, subject, groups, means, texts }) {

@@ -12,7 +12,7 @@ import { inBackground, Panel } from "../waiting.js";
 import { clearButton, groupSummary, rowSummary } from "./map_selection.js";
 
 const HELP =
-  "Rows that lie close are alike in what matters. Click one, draw round a group, or pick a colour.";
+  "Nearby rows are similar under the learned metric. Click one, draw round a group, or pick a colour.";
 
 export function mount(root, model) {
   const scatter = new Scatter(

@@ -19,7 +19,7 @@ const NO_FILE = { file: null, name: null, ...NO_READING };
 const MAP_HINT =
   "Blue dots are new rows, and orange crosses unfamiliar ones. The training rows are grey.";
 const DOWNLOAD_HINT =
-  "The download is your file with the answers added. Its reasons come from a fast approximation " +
+  "The download is your file with the results added. Its reasons come from a fast approximation " +
   "of the model, so they can differ a little from those on the Row screen.";
 const MAX_CROSSES = 2000;
 

@@ -14,7 +14,7 @@ export function mount(root) {
     h(
       "p.lead",
       "Give it a table and choose a column to predict. It learns which columns matter, and " +
-        "draws a map on which near means alike.",
+        "draws a map on which similar rows lie close together.",
     ),
     dropZone(
       "Drop a table or a model here, or choose a file",

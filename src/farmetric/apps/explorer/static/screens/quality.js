@@ -6,6 +6,7 @@ import {
   card,
   field,
   fill,
+  formatClass,
   formatCount,
   formatPercent,
   h,
@@ -42,23 +43,23 @@ export function mount(root, model) {
   );
   decisions.show("Predicting out of fold", "quality/decisions", {}, async (answer) => {
     await chartsLoaded;
-    const hint = `From here on, the figures are of ${answer.rows}.`;
+    const hint = `The scores below are for ${answer.rows}.`;
     if (answer.confusions) {
-      return card("What it mixes up most", hint, await pagedTable("confusions", answer.confusions));
+      return card("Most frequent errors", hint, await pagedTable("confusions", answer.confusions));
     }
     if (answer.estimates) {
       const chart = estimatesChart(answer.estimates, model.target);
       return card(
-        "Estimates against the truth",
-        `${hint} A perfect estimate lies on the line.`,
+        "Predicted against actual",
+        `${hint} A perfect prediction lies on the line.`,
         chart,
       );
     }
-    slider = cutoffSlider(answer.cutoffs, `${model.target} = ${model.classes[model.positive]}`);
+    slider = cutoffSlider(answer.cutoffs, formatClass(model.target, model.classes[model.positive]));
     slider.show();
     return card(
-      "Choose a cut-off",
-      `It holds on every screen and in every download. ${hint}`,
+      "Choose a threshold",
+      `It applies to every screen and download. ${hint}`,
       slider.element,
     );
   });
@@ -83,8 +84,8 @@ async function scoreCards({ title, tiles: figures, notes, baselines, sentences }
   ];
   return h(
     "div.halves",
-    card("How good it is", title, tiles(figures), noteList(notes)),
-    comparison && card("Beside simpler methods", "On the same rows.", comparison),
+    card("Hold-out scores", title, tiles(figures), noteList(notes)),
+    comparison && card("Comparison with baselines", "On the same rows.", comparison),
   );
 }
 
@@ -92,7 +93,7 @@ function subgroupsCard(model, splitMenu, panel) {
   const terms =
     " Precision is the share of the flagged rows that are positive, and recall the share of the " +
     "positive rows that are flagged.";
-  const hint = `In brackets is each figure's 95% interval.${model.positive === null ? "" : terms}`;
+  const hint = `In brackets is each score's 95% confidence interval.${model.positive === null ? "" : terms}`;
   return card("By subgroup", hint, h("div.controls", field("Split by", splitMenu)), panel.element);
 }
 
@@ -103,8 +104,8 @@ function chosenCard(model, panel) {
     name: "flagged.csv",
   };
   const mistakes = {
-    title: "The worst mistakes",
-    text: "Download the mistakes",
+    title: "The largest errors",
+    text: "Download the errors",
     name: "mistakes.csv",
   };
   const { title, text, name } = model.positive === null ? mistakes : flagged;
@@ -122,7 +123,11 @@ function cutoffSlider(cutoffs, positiveName) {
   const valueText = h("strong");
   const counts = h("div");
   const chart = h("div");
-  const caption = h("span", `Flag a row if its chance of ${positiveName} is at least `, valueText);
+  const caption = h(
+    "span",
+    `Flag a row if its probability of ${positiveName} is at least `,
+    valueText,
+  );
   let shownCutoff;
 
   function showCounts(cutoff) {
@@ -150,14 +155,14 @@ function countTiles({ flagged, caught, false_alarms, missed, precision, recall }
     {
       name: "Flagged",
       figure: formatCount(flagged),
-      detail: flagged ? `precision ${formatPercent(precision)}` : "no row is that likely",
+      detail: flagged ? `precision ${formatPercent(precision)}` : "no row reaches the threshold",
     },
     {
-      name: "Caught",
+      name: "True positives",
       figure: formatCount(caught),
       detail: `recall ${formatPercent(recall)} of those with ${positiveName}`,
     },
-    { name: "False alarms", figure: formatCount(false_alarms) },
-    { name: "Missed", figure: formatCount(missed) },
+    { name: "False positives", figure: formatCount(false_alarms) },
+    { name: "False negatives", figure: formatCount(missed) },
   ]);
 }

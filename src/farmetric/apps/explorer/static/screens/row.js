@@ -83,7 +83,7 @@ export function mount(root, model) {
 
     // The quickest answer is asked for first, so that typing does not queue up slow ones.
     const answered = answer.show(
-      "Answering",
+      "Predicting",
       "row/answer",
       { ...question, quick: isQuick },
       renderAnswer,
@@ -92,7 +92,12 @@ export function mount(root, model) {
       for (const panel of [reasons, comparables, neighbours]) panel.fade();
     }
     if ((await answered) !== "shown" || !model.predicts) return;
-    const outcome = await reasons.show("Weighing the columns", "row/reasons", question, reasonList);
+    const outcome = await reasons.show(
+      "Computing the contributions",
+      "row/reasons",
+      question,
+      reasonList,
+    );
     if (outcome === "replaced" || !model.hasComparables) return;
     comparables.show("Adjusting the comparables", "row/comparables", question, comparablesGrid);
   }
@@ -102,7 +107,9 @@ export function mount(root, model) {
 
 function cellsCard(model, undo, cells) {
   if (!model.hasColumns) return card("Its columns", null, cells.element);
-  const followers = model.predicts ? "its prediction and its place follow" : "its place follows";
+  const followers = model.predicts
+    ? "its prediction and map position update"
+    : "its map position updates";
   return card("What if", `Edit a cell, and ${followers}.`, undo, cells.element);
 }
 

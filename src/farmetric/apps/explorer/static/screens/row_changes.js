@@ -11,7 +11,7 @@ const LIMITS = [
   ["free", "may change"],
   ["fixed", "is fixed"],
 ];
-const ORDERED_LIMITS = [...LIMITS, ["up", "may only rise"], ["down", "may only fall"]];
+const ORDERED_LIMITS = [...LIMITS, ["up", "may only increase"], ["down", "may only decrease"]];
 
 export function changesCard(model) {
   const results = new Panel();
@@ -131,10 +131,10 @@ function optionList({ options, caveat }) {
   if (!options.length) {
     return h(
       "p",
-      "None was found that stays like the training rows. Free more columns, or ask for less.",
+      "No counterfactual was found within the training distribution. Free more columns, or ask for less.",
     );
   }
-  if (!options[0].changes.length) return h("p", "The row gets that answer as it is.");
+  if (!options[0].changes.length) return h("p", "The row already gets that prediction.");
   const item = ({ changes, answer, edits }) => {
     const lines = changes.map((text) => h("strong.block", text));
     const description = h("div", lines, h("span.hint", `gives ${answer}`));

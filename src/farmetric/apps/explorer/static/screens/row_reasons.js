@@ -18,10 +18,10 @@ export function reasonList({ subject, baseline, total, reasons, texts }) {
       h("span.number", figure),
     );
   return [
-    h("p.hint", `How each column moves the ${subject}, from a typical row to this one.`),
+    h("p.hint", `Each column's contribution (Shapley value) to the ${subject}.`),
     h(
       "ul.reasons",
-      totalLine("A typical row", baseline),
+      totalLine("Baseline", baseline),
       reasons.map(reasonLine),
       totalLine("This row", total),
     ),
@@ -40,7 +40,7 @@ function shadedWords({ name, words, sizes, figures }) {
   return [
     h("h3", `The words of ${name}`),
     h("p.words", words.map(shaded)),
-    h("p.hint", "Without an orange word the answer would be lower, and without a blue one higher."),
+    h("p.hint", "Orange words raise the prediction, and blue words lower it."),
   ];
 }
 

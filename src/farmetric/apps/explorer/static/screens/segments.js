@@ -27,7 +27,7 @@ export function mount(root, model) {
 
   root.append(
     h("h1.unseen", "Segments"),
-    card("Groups of rows that are alike", null, controls, panel.element),
+    card("Clusters of similar rows", null, controls, panel.element),
     card(null, null, scatter.element),
   );
   placeRows(scatter, model, showLabels);

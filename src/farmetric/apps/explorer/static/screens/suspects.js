@@ -8,9 +8,9 @@ const CLASS_HINT =
   "These are the rows for which another class is likelier than the given one, out of fold. " +
   "Doubt is the probability of all the other classes.";
 const NUMBER_HINT =
-  "These are the rows whose doubt is above 1: out of fold, the estimate misses by more than half " +
-  "the width of its 90% range. About one correct row in ten does that too.";
-const CAUTION = "A surprising row looks just like a wrong one, so check the source.";
+  "These are the rows whose doubt is above 1: out of fold, the absolute residual exceeds half " +
+  "the width of the 90% prediction interval. About 10% of correct rows do too.";
+const CAUTION = "Hard examples look like label errors, so check the source.";
 
 export function mount(root, model) {
   const panel = new Panel();
@@ -19,13 +19,13 @@ export function mount(root, model) {
   root.append(
     h("h1.unseen", "Suspects"),
     card(
-      `Rows whose ${model.target} may be wrong`,
+      `Likely label errors in ${model.target}`,
       hint,
       h("div.controls", download),
       panel.element,
     ),
   );
-  panel.show("Judging the rows", "lists/suspects", {}, async ({ notes, table }) => [
+  panel.show("Scoring the rows", "lists/suspects", {}, async ({ notes, table }) => [
     noteList(notes),
     await pagedTable("list", table),
   ]);

@@ -19,11 +19,7 @@ const KINDS = [
   ["id", "row id"],
   ["drop", "leave out"],
 ];
-const TASKS = [
-  ["", "automatic"],
-  ["classification", "classes"],
-  ["regression", "a number"],
-];
+const TASKS = [["", "automatic"], "classification", "regression"];
 
 export function mount(root) {
   const { file } = current().view;
@@ -38,7 +34,7 @@ export function mount(root) {
   );
   const lockNote = h(
     "span.hint",
-    "These are the choices of the fit that runs. Cancel it to change them.",
+    "These are the settings of the running fit. Cancel it to change them.",
   );
   const reading = readingFields(change);
   const columns = new Panel();
@@ -48,7 +44,7 @@ export function mount(root) {
     card("What should it predict?", null, roles, outlook, h("div.controls", learnButton, lockNote)),
     card(
       "How the columns were read",
-      "Correct any that are wrong, and leave out what will not be known for new rows.",
+      "Correct any that are wrong, and leave out what will not be known at prediction time.",
       reading.element,
       columns.element,
       resetButton,
