@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test slow system thorough oldest lint demo
+.PHONY: test slow system thorough oldest lint docs demo
 
 test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadgroup
@@ -27,6 +27,11 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx --yes @biomejs/biome@2.3.8 ci --error-on-warnings
+
+docs: .venv/dev
+	$(BIN)/mkdocs build
+	@echo "To read and search the manual, run:"
+	@echo "  $(BIN)/mkdocs serve"
 
 demo: .venv/installed
 	$(BIN)/python examples/demo_tables.py demo

@@ -10,7 +10,7 @@ PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 def locate(path):
     return (
         ROOT / path
-        if path.startswith(("tests/", "src/", "benchmarks/"))
+        if path.startswith(("tests/", "src/", "benchmarks/", "docs/"))
         else ROOT / "src/farmetric" / path
     )
 

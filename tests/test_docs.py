@@ -55,8 +55,8 @@ def run_shell(code):
 
 
 def without_figures(text):
-    """A fit's last digits depend on the processor."""
-    return re.sub(r"\d+(\.\d+)?%|± [\d.]+|█+", "#", text)
+    """Mask fractions, percentages and bars, since a fit's last digits depend on the processor."""
+    return re.sub(r"\d+(\.\d+)?%|\d+\.\d+|█+", "#", text)
 
 
 def run_page(text, name="page"):
@@ -113,9 +113,7 @@ def _own_folder(tmp_path, monkeypatch):
     [page for page in PAGES if any(runs(*block[:2]) for block in blocks(read(page)))],
     ids=lambda page: page.name,
 )
-def test_the_examples_run(page, request):
-    if page.name == "README.md":
-        request.getfixturevalue("shipped")
+def test_the_examples_run(page, shipped):
     run_page(read(page), str(page))
 
 

@@ -98,7 +98,7 @@ def checks() -> pd.DataFrame:
     compact, questions = compact_means(), read("questions")
     # Each with the function that finds its worst table.
     figures = {
-        "Test rows inside the 90% ranges": (coverages(), np.argmin),
+        "Test rows inside the 90% intervals": (coverages(), np.argmin),
         "The same for a compact model": (compact["coverage"], np.argmin),
         "A compact model's R² to the full one": (compact["r2"], np.argmin),
         "Importance shared with `permutation_importance` on test rows": (

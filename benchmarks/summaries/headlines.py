@@ -3,7 +3,6 @@
 import pandas as pd
 from scipy.stats import gmean
 
-from benchmarks.real_tables import CLASSES
 from benchmarks.summaries import accuracy, decimal, listed, paper, percent, speed, two
 
 
@@ -11,13 +10,8 @@ def headlines() -> pd.DataFrame:
     arena, small = accuracy.tabarena_ratios().apply(gmean), paper.by_variant("table1", "error")
     held = accuracy.by_condition("held").groupby(level=0).mean()
     held = held.loc[["ordinary", "each row twice", "later rows"]].map(percent)
-    wrong = accuracy.suspects().loc[list(CLASSES)].mean()
     search = accuracy.search_scores().loc["banking77_minilm: all labels"]
-    times = {
-        "Time of a fit, over CatBoost's": speed.fit_ratios(),
-        "Time of one row, over CatBoost's": speed.answer_ratios("One row"),
-        "Time of fast reasons, over SHAP's": speed.answer_ratios("Fast reasons"),
-    }
+    fit_times = speed.fit_ratios()
     lines = [
         [
             "Error over CatBoost's defaults, on 20 of TabArena's tables",
@@ -25,16 +19,15 @@ def headlines() -> pd.DataFrame:
             f"Tuned CatBoost {decimal(arena['CatBoost, tuned'])}, "
             f"TabPFN-3 {decimal(arena['TabPFN-3'])}",
         ],
-        *([what, two(gmean(x)), f"Worst table {two(x.max())}"] for what, x in times.items()),
         [
-            "Rows inside the 90% ranges: shuffled, after a join, later in time",
-            ", ".join(held["farm"]),
-            f"MAPIE {', '.join(held['lightgbm'])}",
+            "Time of a fit, over CatBoost's",
+            two(gmean(fit_times)),
+            f"Worst table {two(fit_times.max())}",
         ],
         [
-            "Average precision in finding flipped labels",
-            two(wrong["precision"]),
-            f"cleanlab {two(wrong['peer_precision'])}",
+            "Coverage of 90% intervals: shuffled, after a join, later in time",
+            ", ".join(held["farm"]),
+            f"MAPIE {', '.join(held['lightgbm'])}",
         ],
         ["MAP@R of banking77's embeddings", two(search["adapter"]), f"Raw {two(search['raw'])}"],
         [
@@ -44,7 +37,7 @@ def headlines() -> pd.DataFrame:
         ],
         ["Speed of `FARM`'s fit", f"{paper.slowdowns()['PyLMNN']:.0f}×", "PyLMNN 1×"],
     ]
-    return listed(lines, "What", "farmetric", "Beside it")
+    return listed(lines, "What", "farmetric", "Compared with")
 
 
 SUMMARIES = (headlines,)

@@ -56,7 +56,11 @@ def estimate() -> pd.DataFrame:
             f"{dealt:.0f} bytes a row",
             dealt * spread * ROWS / WORKERS / LINK,
         ),
-        ("LightGBM's sums", f"{sums / 1e9:.1f} GB", sums / long_tables.WORKERS * spread / LINK),
+        (
+            "LightGBM's histograms",
+            f"{sums / 1e9:.1f} GB",
+            sums / long_tables.WORKERS * spread / LINK,
+        ),
     ]
     steps.append(("**Estimate**", "", sum(seconds for *_, seconds in steps)))
     lines = [[name, measured, f"{seconds / 60:.1f}"] for name, measured, seconds in steps]

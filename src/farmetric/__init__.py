@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from farmetric.storage.model_file import load as load
     from farmetric.storage.model_file import save as save
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The module that defines each public name.
 _MODULE_OF = {

@@ -30,9 +30,10 @@ NAMES = (
     "metric",
     "compact_classifier",
     "compact_forecaster",
+    "linker",
 )
 # By format, how many of them it can hold.
-COUNTS = {1: 5, 2: 8, 3: len(NAMES)}
+COUNTS = {1: 5, 2: 8, 3: 12, 4: len(NAMES)}
 
 # No random numbers, whose streams may change between releases of NumPy.
 NUMBERS = np.sin(np.arange(1, 61)[:, None] ** 2 * np.array([1.0, 2.3, 3.7]))
@@ -65,6 +66,8 @@ def rows(name):
     name = name.removeprefix("compact_")
     if name in ("adapter", "text_classifier"):
         return VECTORS if name == "adapter" else TEXTS
+    if name == "linker":
+        return TEXTS[["text"]].assign(id=TABLE["id"], size=TABLE["size"], when=TABLE["when"])
     if name == "forecaster":
         return TABLE.assign(day=np.arange(60) * 7, size=TABLE["size"].fillna(-9))
     if name == "sparse_classifier":
@@ -76,6 +79,8 @@ def fit(name):
     if name.startswith("compact_"):
         with using(replace(current_effort(), mixtures=500, student_rounds=6)):
             return farmetric.compact(fit(name.removeprefix("compact_")), {"size": 1})
+    if name == "linker":
+        return farmetric.FARMLinker(random_state=0).fit(rows(name), rows(name)[::2])
     common = {"n_jobs": 1, "random_state": 0}
     y = np.exp(NUMBERS.sum(axis=1)) if name == "regressor" else LABELS
     given = (
@@ -110,6 +115,8 @@ def results(name, model):
     name = name.removeprefix("compact_")
     if name == "selector":
         return model.transform(TABLE).columns.tolist()
+    if name == "linker":
+        return model.match(rows(name)[:8])["probability"].tolist()
     if name == "regressor":
         return model.predict_interval(TABLE[:8].assign(size=0.1)).tolist()
     if name == "forecaster":

@@ -47,7 +47,8 @@ def test_files_of_every_format_open(version, name):
         assert samples.results(name, model) == expected
     else:
         assert_allclose(samples.results(name, model), expected, atol=1e-4)
-    assert get_facts(model) == {"target": "answer"}
+    if name != "linker":  # which has no target, and so no facts
+        assert get_facts(model) == {"target": "answer"}
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
@@ -126,6 +127,9 @@ def test_a_model_of_an_earlier_release_can_be_made_compact(version, name):
 def test_an_old_file_can_be_inspected_and_saved_again(old, path, capsys):
     model = load(old)
     assert samples.results(old.stem, again(model, path)) == samples.results(old.stem, model)
+    if old.stem == "linker":
+        assert main(["link", "--model", str(old)]) == 0
+        return
     assert main(["inspect", str(old), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["estimator"] == type(model).__name__
 

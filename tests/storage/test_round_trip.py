@@ -56,6 +56,8 @@ def assert_same(one, other):
         assert type(one) is type(other)
         for pair in zip(one, other, strict=True):
             assert_same(*pair)
+    elif isinstance(one, pd.DataFrame):
+        assert_frame_equal(one, other, check_dtype=False)
     else:
         assert_array_equal(one, other, strict=isinstance(one, np.ndarray))
 

@@ -30,7 +30,17 @@ def write_gct(path):
     Path(path).write_text("#1.2\n30\t40\n" + annotated.to_csv(sep="\t", index=False))
 
 
+def write_geo(path):
+    metadata = GENES[:0].reindex(["!Sample_title", "!Sample_source"]).astype(object)
+    metadata.iloc[:] = [[f"patient {i}" for i in range(40)], TUMOURS]
+    above = "!Series_title\tLeukaemia\n\n" + metadata.to_csv(sep="\t", header=False)
+    table = GENES.to_csv(sep="\t")
+    Path(path).write_text(f"{above}!series_matrix_table_begin\n{table}!series_matrix_table_end\n")
+
+
 WRITERS = {
+    "series_matrix.txt": write_geo,
+    "names_last.csv": lambda path: GENES.assign(gene=GENES.index).to_csv(path, index=False),
     "genes.csv": GENES.to_csv,
     "r.txt": lambda path: GENES.to_csv(path, sep="\t", index_label=False),
     "genes.gct": write_gct,

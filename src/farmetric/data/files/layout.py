@@ -27,6 +27,9 @@ _NO_UNIT = {"-", "–", "—", "[-]", "(-)"}
 # This matches a line that is drawn with dashes, or the fence of a Markdown code block.
 _RULE = re.compile(r"(?=.*(?:---|===))[-=+:| ]*|```\w*")
 
+# In a Gene Expression Omnibus matrix, the metadata above this line is as wide as the table.
+_GEO_TABLE_START = "!series_matrix_table_begin"
+
 # These are the kinds for the column types in a file of the Orange data mining toolkit.
 _ORANGE_TYPES = {
     **dict.fromkeys(["c", "continuous", "n", "numeric"], "number"),
@@ -234,6 +237,9 @@ class _Sample:
 
     def find_top(self) -> int:
         """Return the position of the first row that belongs to the table."""
+        first_cells = [row[0] for row in self.rows[:-1]]
+        if _GEO_TABLE_START in first_cells:
+            return first_cells.index(_GEO_TABLE_START) + 1
         candidates = self._header_candidates()
         top = max(candidates, key=self._header_score, default=0)
         if not self.value_columns or self._contents(self.rows[top]).is_mostly_words:

@@ -24,6 +24,9 @@ def transposed(chunks: Iterable[pa.Table], context: ReadContext) -> Iterator[pa.
         return
     has_header = any(table.column_names) and not are_numbered(table.column_names)
     names, table = _split_off_names(table, has_header, context)
+    if names[-1] == "!series_matrix_table_end":  # the last line of a Gene Expression Omnibus file
+        names.pop()
+        table = table.slice(0, len(names))
     table = _without_annotations(table, context)
     if not table.num_columns:
         raise InputError("The file has only one column, so leave out ", Option("transpose"), ".")
@@ -64,20 +67,22 @@ def _split_off_names(
 ) -> tuple[list[str], pa.Table]:
     """Return a name for each of the file's rows, and the table without the column that held them.
 
-    That is the index that pandas saved, or else the first column. A bare matrix has none.
+    That is the index that pandas saved, or a first column of whole numbers under a header, since
+    genes may be numbered, or else the first column of words. A bare matrix has none.
     """
-    is_index = [context.declared_kinds.get(name) == "id" for name in table.column_names]
-    position = int(np.argmax(is_index))
-    column = table.column(position).combine_chunks()
-    holds_names = not _holds_values(column)
-    if has_header and not holds_names:
-        # Genes may be numbered, but no name is a fraction.
-        texts = as_text(column).drop_null().to_pylist()
-        holds_names = all(text.strip().isdigit() for text in texts)
-    if not holds_names:
-        return [""] * len(table), table
-    names = tidy(as_text(column)).fill_null("").to_pylist()
-    return names, table.remove_column(position)
+    for position, name in enumerate(table.column_names):
+        if context.declared_kinds.get(name) == "id":
+            return _as_names(table.column(position)), table.remove_column(position)
+    for position, column in enumerate(table.columns):
+        may_be_numbered = has_header and position == 0
+        are_numbers = may_be_numbered and all(map(str.isdigit, _as_names(column)))
+        if are_numbers or not _holds_values(column.combine_chunks()):
+            return _as_names(column), table.remove_column(position)
+    return [""] * len(table), table
+
+
+def _as_names(column: pa.ChunkedArray) -> list[str]:
+    return list(tidy(as_text(column.combine_chunks())).fill_null("").to_pylist())
 
 
 def _without_annotations(table: pa.Table, context: ReadContext) -> pa.Table:
