@@ -1,11 +1,11 @@
 #!/bin/sh
-# A valuer's job: an estimate with its range, comparable sales, and the reasons.
+# A valuer's job: a prediction with its interval, comparable sales, and the reasons.
 # It writes to the current folder.
 set -eu
 
 python "$(dirname "$0")/house_tables.py"
 
-# The target is a number, which the command works out by itself.
+# The target is a number, which the command detects.
 farmetric fit sales.xlsx --target Price -o houses.farm
 
 farmetric predict houses.farm to-value.xlsx --carry District,Area -o estimates.csv

@@ -21,15 +21,19 @@ def headlines() -> pd.DataFrame:
         ],
         [
             "Time of a fit, over CatBoost's",
-            two(gmean(fit_times)),
-            f"Worst table {two(fit_times.max())}",
+            f"{two(gmean(fit_times))}, and {two(fit_times.max())} on the worst table",
+            "CatBoost 1",
         ],
         [
             "Coverage of 90% intervals: shuffled, after a join, later in time",
             ", ".join(held["farm"]),
             f"MAPIE {', '.join(held['lightgbm'])}",
         ],
-        ["MAP@R of banking77's embeddings", two(search["adapter"]), f"Raw {two(search['raw'])}"],
+        [
+            "Retrieval of 77 intents from sentence embeddings: MAP@R",
+            two(search["adapter"]),
+            f"Raw {two(search['raw'])}",
+        ],
         [
             "3-NN error on the paper's 12 small sets",
             decimal(small["FARM_c"].mean()),
