@@ -84,7 +84,11 @@ def test_a_memory_map_is_not_copied(tmp_path, peak_bytes, effort):
     rows, labels = clusters(150_000, width=256)
     np.save(tmp_path / "rows.npy", rows)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    assert peak_bytes(lambda: adapter().fit(mapped, labels)) < 0.7 * rows.nbytes
+    # The validation needs a fixed amount, so the growth is what would show a copy.
+    for_a_third = peak_bytes(lambda: adapter().fit(mapped[::3], labels[::3]))
+    for_all = peak_bytes(lambda: adapter().fit(mapped, labels))
+    assert for_all - for_a_third < 0.2 * rows.nbytes
+    assert for_all < rows.nbytes
 
 
 def test_threads_change_nothing(fitted):

@@ -58,7 +58,7 @@ def test_every_flag_that_a_message_names_exists(run):
     ("line", "cause"),
     [
         ("predcit", "Did you mean predict?"),
-        ("train.csv", "Start with one of metric, fit,"),
+        ("train.csv", "Start with one of metric, select,"),
         ("fit t.csv", "Missing --target"),
         ("predict m.farm", "Missing TABLE"),
         ("fit t.csv --target y --max-feature 3", "Did you mean --max-features?"),

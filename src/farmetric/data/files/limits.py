@@ -1,5 +1,9 @@
 """Limit the size of a table, and set how much of it is handled at a time."""
 
+from collections.abc import Iterable
+
+import pyarrow as pa
+
 from farmetric._core.errors import InputError, Option
 
 MAX_COLUMNS = 100_000
@@ -29,6 +33,19 @@ def check_size(n_columns: int, n_rows: int = 0, n_bytes: int = 0) -> None:
             Option("max_rows"),
             ".",
         )
+
+
+def collect(chunks: Iterable[pa.Table]) -> list[pa.Table]:
+    """Return all the chunks of a table, but stop as soon as they are over a limit."""
+    collected = []
+    n_rows = 0
+    n_bytes = 0
+    for chunk in chunks:
+        collected.append(chunk)
+        n_rows += len(chunk)
+        n_bytes += chunk.get_total_buffer_size()
+        check_size(chunk.num_columns, n_rows, n_bytes)
+    return collected
 
 
 def row_too_long(subject: str) -> InputError:

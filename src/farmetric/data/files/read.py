@@ -143,14 +143,7 @@ def read_as_written(source: str | os.PathLike[str], **options: Any) -> pd.DataFr
 
 def _read_whole(source: str | os.PathLike[str], context: ReadContext) -> pd.DataFrame:
     with _as_input_errors(source), closing(_arrow_chunks(source, context)) as reader:
-        chunks = []
-        n_rows = 0
-        n_bytes = 0
-        for chunk in reader:
-            chunks.append(chunk)
-            n_rows += len(chunk)
-            n_bytes += chunk.get_total_buffer_size()
-            limits.check_size(chunk.num_columns, n_rows, n_bytes)
+        chunks = limits.collect(reader)
         frame = FrameBuilder(chunks[0].column_names, context).build(pa.concat_tables(chunks))
     frame.attrs["delimiter"] = context.delimiter
     return frame

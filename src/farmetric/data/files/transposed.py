@@ -19,9 +19,11 @@ def transposed(chunks: Iterable[pa.Table], context: ReadContext) -> Iterator[pa.
 
     The file's first column gives the column names, and its header gives the ids, as `ROW_NAME`.
     """
-    table = _concatenate(chunks)
-    if table is None:
+    kept = limits.collect(chunks)
+    if not sum(map(len, kept)):
         return
+    table = pa.concat_tables(kept)
+    limits.check_size(n_columns=len(table))
     has_header = any(table.column_names) and not are_numbered(table.column_names)
     names, table = _split_off_names(table, has_header, context)
     if names[-1] == "!series_matrix_table_end":  # the last line of a Gene Expression Omnibus file
@@ -47,19 +49,6 @@ def transposed(chunks: Iterable[pa.Table], context: ReadContext) -> Iterator[pa.
         columns.insert(0, pa.array(table.column_names, pa.string()))
         names.insert(0, ROW_NAME)
     yield pa.table(columns, names=names)
-
-
-def _concatenate(chunks: Iterable[pa.Table]) -> pa.Table | None:
-    """Join the chunks, and refuse a table that would be over a limit once it is transposed."""
-    kept = []
-    n_rows = 0
-    n_bytes = 0
-    for chunk in chunks:
-        kept.append(chunk)
-        n_rows += len(chunk)
-        n_bytes += chunk.get_total_buffer_size()
-        limits.check_size(n_rows, chunk.num_columns, n_bytes)
-    return pa.concat_tables(kept) if n_rows else None
 
 
 def _split_off_names(
