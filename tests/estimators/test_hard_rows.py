@@ -111,7 +111,8 @@ def test_the_margin_of_an_importance_covers_another_seed():
     covered = [
         abs(a["importance"] - b["importance"]) <= a["uncertainty"] for a, b in pairwise(found)
     ]
-    assert np.mean(covered) >= 0.9
+    # The margin is meant to cover 90%, and 24 comparisons have a standard error of .06.
+    assert np.mean(covered) >= 0.8
 
 
 def coded(n_rows=1200):

@@ -75,7 +75,8 @@ def meets(rule, rows):
         if value.endswith("missing"):
             mask &= cells.isna() == (verb == "is")
         elif verb in ("=", "is not"):
-            mask &= cells.notna() & (cells.isin(re.split(", | or ", value)) == (verb == "="))
+            values = [text.strip("'") for text in re.split(", | or ", value)]
+            mask &= cells.notna() & (cells.isin(values) == (verb == "="))
         else:
             value = pd.Timestamp(value) if verb in ("before", "from") else float(value)
             mask &= cells < value if verb in ("under", "before") else cells >= value
@@ -94,7 +95,7 @@ def test_a_rule_fits_as_well_as_it_says(count):
         met, members = meets(line["rule"], X[:N_TRAIN]), found.labels == segment
         assert (line["precision"], line["recall"]) == pytest.approx(
             (members[met].mean(), met[members].mean())
-        )
+        ), line["rule"]
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def resolve_labels(
 
 def find_records(wanted: pd.Series, ids: pd.Index, table: str) -> Array:
     """Return the positions of these ids, or raise an error that names those that are unknown."""
-    texts = [canonical_text(cell) for cell in wanted.astype(object).fillna("")]
+    texts = ["" if pd.isna(cell) else canonical_text(cell) for cell in wanted]
     positions = pd.Index(map(canonical_text, ids)).get_indexer(pd.Index(texts, object))
     if (positions < 0).any():
         named_by = f"by {quote(ids.name)}" if ids.name else "by their number"
