@@ -200,6 +200,7 @@ def test_the_columns_tell_a_quantity_from_numbered_classes(seed):
     centres = rng.normal(size=(40, 6))
     assert holds_numbers(y, as_table(noise + np.outer(y / 40, centres[0] + 2)))
     assert not holds_numbers(y, as_table(noise + centres[y]))
+    assert not holds_numbers(y, as_table(pd.DataFrame({"text": [f"no. {i}" for i in range(1200)]})))
     # Classes may be numbered by theme, and a file may be sorted by class and have row numbers.
     assert not holds_numbers(y, as_table(noise + centres[y] + y[:, None] / 5))
     assert not holds_numbers(y, as_table(np.column_stack([noise, np.arange(len(y))])))

@@ -51,7 +51,7 @@ def varies_smoothly(
 ) -> bool:
     """Tell whether the columns' means change smoothly with ``y``, as they do with a quantity.
 
-    That takes two things. Some column's mean has a trend, by Spearman's test with Bonferroni's
+    Two conditions must hold. Some column's mean has a trend, by Spearman's test with Bonferroni's
     correction. And the means do not jump from one value to the next, as they do between classes:
     in the median column, the variance of their second differences is within ``max_roughness``
     times what sampling alone gives.
@@ -59,9 +59,11 @@ def varies_smoothly(
     labelled = np.flatnonzero(~np.isnan(y))
     rows = labelled[sample_rows(len(labelled), _MAX_ROWS)]
     ranks = _ranked_columns(table.take(rows))
+    if ranks.empty:
+        return False
     groups = ranks.groupby(y[rows])
     sizes = groups.size().to_numpy()
-    if ranks.empty or not MAX_GRADES < len(sizes) <= len(rows) / 2:
+    if not MAX_GRADES < len(sizes) <= len(rows) / 2:
         return False
     means = groups.mean()
 

@@ -124,4 +124,6 @@ def to_json_value(value: Any) -> Any:
         return to_json_value(value.tolist())
     if pd.isna(value):
         return None
+    if isinstance(value, pd.Timedelta):
+        return format_cell(value)
     return value.isoformat() if hasattr(value, "isoformat") else str(value)

@@ -103,3 +103,12 @@ def test_an_ambiguous_sheet_is_refused(run):
     assert "wide.csv:age" in run(*METRIC, "wide.csv").refusal()
     pd.concat([SHEET, SHEET[:1].assign(tumour="other")]).to_csv("twice.csv", index=False)
     assert "different labels" in run(*METRIC, "twice.csv").refusal()
+
+
+def test_a_feature_is_not_taken_for_the_id(run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.integers(1, 90, 100), "pay": rng.random(100)})
+    table.to_csv("people.csv", index=False)
+    labels = pd.DataFrame({"id": range(1, 101), "left": rng.choice(["yes", "no"], 100)})
+    labels.to_csv("labels.csv", index=False)
+    assert "--id" in run("select", "people.csv", "--target", "labels.csv").refusal()

@@ -89,3 +89,22 @@ def test_long_names_and_undefined_scores_stay_readable(run):
     assert max(map(len, result.out.splitlines())) < 250
     assert "Remote = Remote" not in result.out
     assert "undefined" in result.line("precision")
+
+
+def test_a_model_from_python_reads_and_adds_a_file_of_durations(run):
+    X = pd.DataFrame({"takes": pd.to_timedelta(MINUTES, "min")})
+    model = farmetric.FARMRegressor(random_state=0).fit(X, MINUTES / 50)
+    farmetric.save(model, "m.farm")
+    Path("new.csv").write_text("takes,y\n45m,0.9\n2h 50m,3.4\n0 days 05:00:00,6\n")
+    predictions = run("predict", "m.farm", "new.csv").table["prediction"]
+    np.testing.assert_allclose(predictions, [0.9, 3.4, 6], atol=0.3)
+    assert run("add", "m.farm", "new.csv", "--target", "y").code == 0
+    assert run("similar", "m.farm", "--query", "takes=45m").table["takes"][0] == "45m"
+
+
+def test_a_duration_may_be_the_target_or_be_declared_a_number(run):
+    FLIGHTS.to_csv("flights.csv", index=False)
+    assert "(regression)" in run("fit", "flights.csv", "--target", "takes", "-o", "m.farm").out
+    assert float(run("evaluate", "m.farm", "flights.csv").line("R²")[1]) > 0.9
+    printed = run("select", "flights.csv", "--target", "delay", "--kind", "takes=number").out
+    assert "duration" in printed

@@ -165,6 +165,8 @@ def test_the_encoding_is_found_and_named(read, cells, encoding, name, words):
         ("cp932", ["東京都", "大阪府"]),
         ("cp949", ["서울특별시", "인천"]),
         ("gb18030", ["北京市", "上海市"]),
+        ("cp949", ["남", "여"]),
+        ("cp932", ["ドイツ", "カナダ"]),
         ("cp1252", ["José", "Açaí"]),
         ("cp1252", ["from £5", "3 × 4 m²"]),
     ],

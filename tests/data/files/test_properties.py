@@ -103,3 +103,13 @@ def test_the_header_is_found_among_titles_units_and_descriptions(read, seed):
     frame = read("\n".join([*above, ",".join(["name", *names]), *below, *body]))
     assert list(frame) == ["name", *names]
     np.testing.assert_array_equal(frame[names], values)
+
+
+@pytest.mark.parametrize("codes", [["2D", "3D"], ["4S", "5S", "6S"]])
+def test_codes_are_no_durations(codes):
+    assert guess_kind(pa.array(codes * 20)).kind == "string"
+
+
+def test_three_numbered_samples_are_a_header(read):
+    frame = read("gene,1,2,3\n" + "".join(f"g{i},{i * 7},{i + 40},5\n" for i in range(9)))
+    assert list(frame) == ["gene", "1", "2", "3"]

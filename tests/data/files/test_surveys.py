@@ -59,9 +59,10 @@ def test_surveymonkey_questions_name_the_columns_with_their_choices(read):
     assert frame.to_numpy().tolist() == ANSWERS
 
 
-def test_a_first_row_of_placeholders_is_no_description(read):
+@pytest.mark.parametrize("cells", ["unknown,unknown,unknown", "<0.5,<1,<0.1"])
+def test_a_first_row_of_placeholders_is_no_description(read, cells):
     body = "".join(f"r{i},{i},{i % 3},{i * 7}\n" for i in range(30))
-    assert len(read("id,a,b,c\nr,unknown,unknown,unknown\n" + body)) == 31
+    assert len(read(f"id,a,b,c\nr,{cells}\n{body}")) == 31
 
 
 @pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta])
@@ -108,3 +109,11 @@ def test_a_sas_transport_file(tmp_path, cells):
 def test_a_damaged_file_is_refused_by_name(read, head, program):
     with pytest.raises(InputError, match=f"not a readable {program} file"):
         read(head + b"cut short")
+
+
+def test_new_rows_get_value_labels_as_training_did(tmp_path):
+    path = tmp_path / "new.dta"
+    rows = pd.DataFrame({"age": [99.0, 99.0, 99.0], "mood": [1.0, 2.0, 9.0]})
+    pyreadstat.write_dta(rows, path, variable_value_labels=LABELS)
+    [frame] = read_chunks(path, kinds={"age": "number", "mood": "category"})
+    assert frame.to_dict("list") == {"age": [99, 99, 99], "mood": ["low", "fair", "9"]}

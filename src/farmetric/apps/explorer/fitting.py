@@ -13,6 +13,7 @@ from farmetric._core.wording import quote
 from farmetric.apps.explorer.bodies import FitPlan
 from farmetric.apps.explorer.fit_events import Event, FitRequest, Note, Progress
 from farmetric.workflows.fitting.predictor import PredictorJob
+from farmetric.workflows.label_path import label_file_path
 from farmetric.workflows.reading.files import ReadOptions, TrainingFile
 
 
@@ -41,7 +42,7 @@ class Fit:
 
     def __init__(self, job: PredictorJob, plan: FitPlan, key: str, folder: Path) -> None:
         target = str(job.file.target)
-        if (folder / target).is_file():
+        if label_file_path(str(folder / target)) is not None:
             # The job would read its labels from that file.
             raise InputError(f"{quote(target)} is also the name of a file. Rename the column.")
         self.key = key

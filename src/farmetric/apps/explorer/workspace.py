@@ -156,7 +156,7 @@ class Workspace(HasEffort):
 
     @property
     def table_notes(self) -> list[str]:
-        """Return the other notes of its fit, if that was here."""
+        """Return the notes of a fit in the explorer, except those on its scores and on time."""
         warnings = self.score_warnings
         return [
             note

@@ -4,8 +4,8 @@ Reading is a pipeline over chunks, each of them an Arrow table, so that a long f
 
 1. `source` opens and decompresses the file, and detects its format and encoding.
 2. The format's reader yields chunks: `delimited`, `excel` (with `xlsx`), `parquet`, `arff`,
-   `libsvm`, `npy` or `statistics`. For a folder of Parquet files, `parts` lists the files and
-   `folders` reads them.
+   `libsvm`, `npy` or `spss_stata_sas`. For a folder of Parquet files, `parts` lists the files
+   and `folders` reads them.
 3. In a text file or a sheet, the table must first be found. `layout` locates its header (with
    `surveys`), `body` drops the rows and columns that are not data, and `footer` drops totals at
    its end. On request, `transposed` then swaps its rows and columns.

@@ -86,7 +86,7 @@ class FrameBuilder:
             columns[name] = cells
             if not self._accept_native_type(name, cells):
                 texts[name] = as_text(cells)
-                if self.context.keeps_text:
+                if self.context.keeps_text or self._is_declared_duration(name, texts[name]):
                     self.kinds[name] = "string"
                 if name not in self.kinds:
                     self._protect_long_integers(name, texts[name])
@@ -139,6 +139,10 @@ class FrameBuilder:
         else:
             return False
         return self.kinds.setdefault(name, kind) == kind
+
+    def _is_declared_duration(self, name: str, cells: pa.Array) -> bool:
+        """Tell whether a column that was declared a number holds durations, which stay text."""
+        return self.declared_kinds.get(name) == "number" and guess_kind(cells).kind == "duration"
 
     def _protect_long_integers(self, name: str, cells: pa.Array) -> None:
         """Keep a streamed column as text if its integers would lose digits as floats."""

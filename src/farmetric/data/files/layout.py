@@ -255,7 +255,7 @@ class _Sample:
         """Tell whether a row names the columns."""
         row = self.rows[position]
         if context.transpose and not is_value(row[0]):
-            return True  # the samples' ids, however much they look like data
+            return True  # this row holds the samples' ids, even if they are numbers
         training_names = {fold_name(name) for name in context.kinds or ()}
         # Generated names such as column_1, and columns given by position, are not in any header.
         expected = {name for name in training_names if not re.fullmatch(r"column\d+", name)}
@@ -331,13 +331,13 @@ class _Sample:
         return not values and has_no_text and n_words >= min_words
 
     def is_description(self, position: int, min_words: int = 3) -> bool:
-        """Tell whether a row has a different text over each column of values, as questions are."""
+        """Tell whether a row describes the columns, with a different text over each numeric one."""
         if position >= len(self.rows) - 1:
             return False
-        row = self.rows[position]
-        _, n_words = self._contents(row)
-        n_distinct = len({_cell(row, column) for column in self.value_columns})
-        return n_words == n_distinct == len(self.value_columns) >= min_words
+        cells = [_cell(self.rows[position], column) for column in self.value_columns]
+        texts = {cell for cell in cells if cell[:1].isalpha() and not is_missing(cell)}
+        _, n_words = self._contents(self.rows[position])
+        return n_words == len(texts) == len(cells) >= min_words
 
     def _header_candidates(self, max_rows: int = 60) -> list[int]:
         """List the rows that are too full to be titles, down to the first that is surely none."""
@@ -373,7 +373,10 @@ class _Sample:
         if numbers[: len(counting)] == counting:
             return True
         below = self.rows[position + 1 :]
-        if _counts_up(values) and below and not _counts_up(self._contents(below[0]).values):
+        # A first row of just 1, 2, 3 may be data, unless it also names a column of ids.
+        is_telling = len(values) >= 5 or self._heads_ids(position)
+        next_values = self._contents(below[0]).values if below else values
+        if is_telling and _counts_up(values) and not _counts_up(next_values):
             return True
         names_a_categorical_column = any(
             not is_missing(_cell(row, column))
@@ -382,6 +385,11 @@ class _Sample:
         )
         is_ascending = sorted(values, key=lambda value: (len(value), value)) == values
         return names_a_categorical_column and is_ascending and below[0] != row
+
+    def _heads_ids(self, position: int) -> bool:
+        """Tell whether a row starts with a plain word, above ids that all have a digit."""
+        has_digit = [bool(re.search(r"\d", row[0])) for row in self.rows[position:]]
+        return not has_digit[0] and all(has_digit[1:])
 
     def _contents(self, row: Row) -> _Contents:
         """Return the values and the number of words that a row has in the value columns."""
@@ -403,8 +411,9 @@ class _Sample:
         return n_recurring
 
 
-def _counts_up(values: list[str], min_length: int = 5) -> bool:
-    """Tell whether values begin with consecutive whole numbers, as 1, 2, 3, 4, 5 or years do."""
+def _counts_up(values: list[str]) -> bool:
+    """Tell whether values begin with 1, 2, 3, or with any five consecutive whole numbers."""
+    min_length = 3 if values[:1] == ["1"] else 5
     leading = values[:min_length]
     if len(leading) < min_length or not all(value.isdecimal() for value in leading):
         return False

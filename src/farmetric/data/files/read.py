@@ -38,7 +38,7 @@ def _read_excel(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
 
 def _read_statistics_file(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
     """Read a file of SPSS, Stata or SAS, importing pyreadstat only now because that is slow."""
-    from farmetric.data.files.statistics import read_statistics_file
+    from farmetric.data.files.spss_stata_sas import read_statistics_file
 
     return read_statistics_file(stream, context)
 

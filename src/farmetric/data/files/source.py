@@ -55,10 +55,15 @@ _ALL_ENCODINGS = (
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1251", "cp1253", "cp932", "cp949", "gb18030"),
 )
-# Other scripts have whole words beyond ASCII, where Windows-1252 has single accents and signs. In
-# that encoding, D7 and F7 are the signs for times and divide.
+# Other scripts have whole words beyond ASCII, where Windows-1252 has single accents and signs.
 _NON_LATIN_WORD = re.compile(
-    rb"[\x80-\xff]{3,}|(?<![A-Za-z\x80-\xff])[\xc0-\xd6\xd8-\xf6\xf8-\xff]++(?![A-Za-z])"
+    rb"[\x80-\xff]{3,}"
+    # One character of two bytes, by itself.
+    rb"|(?<![\w\x80-\xff])[\x80-\xff]{2}(?![\w\x80-\xff])"
+    # A Japanese character whose second byte may be ASCII. Its first is hardly used in Windows-1252.
+    rb"|[\x81-\x83\x88\x89\x8b\x8d\x8f\x90]."
+    # A short word with no ASCII letter. D7 and F7 are the signs for times and divide.
+    rb"|(?<![A-Za-z\x80-\xff])[\xc0-\xd6\xd8-\xf6\xf8-\xff]++(?![A-Za-z])"
 )
 
 

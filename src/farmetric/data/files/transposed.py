@@ -65,7 +65,7 @@ def _split_off_names(
     for position, column in enumerate(table.columns):
         may_be_numbered = has_header and position == 0
         are_numbers = may_be_numbered and all(map(str.isdigit, _as_names(column)))
-        if are_numbers or not _holds_values(column.combine_chunks()):
+        if are_numbers or not _is_mostly_numeric(column.combine_chunks()):
             return _as_names(column), table.remove_column(position)
     return [""] * len(table), table
 
@@ -76,7 +76,7 @@ def _as_names(column: pa.ChunkedArray) -> list[str]:
 
 def _without_annotations(table: pa.Table, context: ReadContext) -> pa.Table:
     """Drop the columns of words, such as a gene's description, from among columns of numbers."""
-    is_sample = [_holds_values(column.combine_chunks()) for column in table.columns]
+    is_sample = [_is_mostly_numeric(column.combine_chunks()) for column in table.columns]
     if 2 * sum(is_sample) <= len(is_sample):
         return table
     for name, keep in zip(table.column_names, is_sample, strict=True):
@@ -85,7 +85,7 @@ def _without_annotations(table: pa.Table, context: ReadContext) -> pa.Table:
     return table.select(np.flatnonzero(is_sample).tolist())
 
 
-def _holds_values(column: pa.Array, n_probed: int = 200) -> bool:
+def _is_mostly_numeric(column: pa.Array, n_probed: int = 200) -> bool:
     """Tell whether most of a column's last cells are numbers, dates or booleans."""
     cells = as_text(column[-n_probed:]).drop_null().to_pylist()
     return 2 * sum(is_value(cell.strip()) for cell in cells) >= len(cells)

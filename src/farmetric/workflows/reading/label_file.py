@@ -29,13 +29,13 @@ class LabelFile:
     path : str
     frame : DataFrame
         All its columns.
-    chosen : str or None
+    label_column : str or None
         The column of the labels, if the user named it.
     """
 
     path: str
     frame: pd.DataFrame
-    chosen: str | None
+    label_column: str | None
 
     @classmethod
     def read(cls, target: str | None) -> Self | None:
@@ -61,15 +61,24 @@ class LabelFile:
         return bool(self.frame.shape[1] > 1)
 
     def find_id_column(self, table: pd.DataFrame, id_column: str | None) -> str:
-        """Return the table's column to join by: ``id_column``, or else the likeliest one."""
-        shared = [name for name in table if name in self.frame and name != self.chosen]
+        """Return the table's column to join by: ``id_column``, or else the likeliest one.
+
+        A guessed column must mostly match, and be unique unless its name shows it to be the id,
+        since a feature of whole numbers would match some numbered ids by chance.
+        """
+        if id_column is not None:
+            if not self._best_key(table[id_column])[1]:
+                raise self._no_match_error(table[id_column])
+            return id_column
+        shared = [name for name in table if name in self.frame and name != self.label_column]
         candidates = [name for name in (ROW_NAME, *shared, table.columns[0]) if name in table]
-        candidates = [id_column] if id_column is not None else candidates
-        n_matches = {name: self._best_key(table[name])[1] for name in candidates}
-        best = max(n_matches, key=n_matches.__getitem__)
-        if not n_matches[best]:
-            raise self._no_match_error(table[best])
-        return str(best)
+        for name in candidates:
+            _, n_matches = self._best_key(table[name])
+            is_mostly_matched = 2 * n_matches > min(len(table), len(self.frame))
+            is_id = name in (ROW_NAME, *shared) or table[name].is_unique
+            if is_mostly_matched and is_id:
+                return str(name)
+        raise self._no_match_error(table[candidates[0]])
 
     def for_rows(self, index: pd.Index, ids: pd.Series | None) -> pd.Series:
         """Return the labels of the rows with these ids, or else of those at these positions."""
@@ -82,7 +91,7 @@ class LabelFile:
                 ".",
             )
         key, _ = self._best_key(ids)
-        column = self.chosen or next(name for name in self.frame if name != key)
+        column = self.label_column or next(name for name in self.frame if name != key)
         pairs = pd.DataFrame({"id": _keys(self.frame[key]), "label": self.frame[column]})
         pairs = pairs.dropna().drop_duplicates()
         conflicts = pairs["id"][pairs["id"].duplicated()]
@@ -118,7 +127,7 @@ class LabelFile:
         n_matches = {
             name: len(wanted.intersection(_keys(cells)))
             for name, cells in self.frame.items()
-            if name != self.chosen
+            if name != self.label_column
         }
         key = max(n_matches, key=n_matches.__getitem__)
         return key, n_matches[key]

@@ -97,7 +97,7 @@ class LongTable:
             listener.on_status(f"Reading {n_rows:,} rows")
             reader = _PieceReader(self.file, facts)
             if task != "regression":
-                examples = first_chunk.drop(columns=facts.dropped)
+                examples = first_chunk.drop(columns=[*facts.dropped, *filter(None, [facts.id])])
                 classes = _find_classes(partitions_of(reader.frames), reader, task, examples, notes)
                 reader = replace(reader, classes=classes)
             is_regression = reader.classes is None

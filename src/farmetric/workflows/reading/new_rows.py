@@ -237,7 +237,8 @@ class NewRows:
     def _training_kinds(self, saved: SavedModel) -> dict[str, str]:
         """Return the kind to read each column as. A "category" keeps its cells as written."""
         kinds = dict.fromkeys(self.facts.columns or self.inputs, "category")
-        left_as_text = set(self.facts.text)
+        # Only the model knows that a cell such as 45m is a duration.
+        left_as_text = {*self.facts.text, *_duration_columns(saved)}
         for name, kind in saved.kinds.items():
             if kind in NUMERIC_KINDS and name not in left_as_text:
                 kinds[name] = kind
@@ -385,6 +386,18 @@ def _carried_kinds(row_store: RowStore | None) -> dict[str, str]:
         return {}
     dtypes = row_store.carried.frame([0]).dtypes
     return {name: native_kind(dtype) or "category" for name, dtype in dtypes.items()}
+
+
+def _duration_columns(saved: SavedModel) -> list[str]:
+    """Return the columns that the model reads as durations."""
+    if not isinstance(saved.record, HasColumns):
+        return []
+    schema = saved.record.columns.schema
+    return [
+        schema.names[notation.source]
+        for notation in schema.notations
+        if notation.kind == "duration"
+    ]
 
 
 def _schema_conventions(saved: SavedModel) -> dict[str, str]:

@@ -11,6 +11,7 @@ from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import canonical_text
+from farmetric.data.tables.written.durations import read_durations
 from farmetric.data.tables.written.numbers import read_numbers
 from farmetric.data.tables.written.text import MISSING_WORDS
 from farmetric.estimators.task import MAX_GRADES, holds_numbers, varies_smoothly
@@ -41,7 +42,9 @@ def read_target(
     """
     refuse_written_lists(y)
     labels = pd.Series(y.unique())
-    n_numbers = len(read_numbers(pa.array(labels, pa.string())).first.drop_null())
+    texts = pa.array(labels, pa.string())
+    n_unparsed = min(read_numbers(texts).first.null_count, read_durations(texts).null_count)
+    n_numbers = len(texts) - n_unparsed
     # A few different numbers are classes even if they are fractions, such as half stars.
     has_many_numbers = n_numbers > max(MAX_GRADES, min_numeric_share * len(labels))
     looks_numeric = has_many_numbers and not any(map(_ZERO_PADDED_CODE.fullmatch, labels))

@@ -93,7 +93,7 @@ def _doubtful_rows(workspace: Workspace) -> pd.DataFrame:
         is_doubtful = predictions.values.argmax(axis=1) != target.values
     else:
         is_doubtful = doubts > 1
-    # They need not be the first by doubt, since several other classes can share a row's doubt.
+    # With three classes a correct row can outrank a wrong one, so rank down to the last wrong one.
     count = max(int(np.sum(doubts >= doubts[is_doubtful].min(initial=np.inf))), 1)
     with threads(None) as pool:
         ranking = rank_suspects(workspace.model, workspace.held_out, count, pool)

@@ -120,7 +120,10 @@ def results_file(workspace: Workspace, body: Settings, *, n_neighbours: int = 5)
     """
     uploaded = workspace.new_rows(body.new_rows)
     reading = uploaded.reading.model_dump()
-    written = pd.concat(read_chunks(uploaded.path, keeps_text=True, **reading), ignore_index=True)
+    # With the training names, the header and the first row are found as they were for predicting.
+    kinds = dict.fromkeys(workspace.saved.facts.get("columns") or workspace.saved.kinds, "category")
+    chunks = read_chunks(uploaded.path, keeps_text=True, kinds=kinds, **reading)
+    written = pd.concat(chunks, ignore_index=True)
     written.attrs = {}
     if uploaded.predictions is None:
         with threads(None) as pool:

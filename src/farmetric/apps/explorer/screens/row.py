@@ -129,7 +129,7 @@ def comparables(workspace: Workspace, body: RowRequest, *, count: int = 5) -> Js
     valuer = workspace.cached("valuer", lambda: Valuer.of(Lookup.of(model), count, SERIAL))
     valuations = valuer.of_variant(row, _excluded_rows(body), SERIAL)
     prediction = _predict_variants(workspace, body, row)
-    # The columns that a fit here has carried are there for the map, and are not the user's choice.
+    # Carried columns are hidden if the explorer added them itself, for the map.
     maker = GridMaker(
         workspace.target_name,
         workspace.saved.facts.get("target_unit"),

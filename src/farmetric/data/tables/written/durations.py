@@ -30,7 +30,9 @@ _REWRITES = (
 def read_durations(cells: pa.Array) -> pa.Array:
     """Parse 2h 50m, 1 days 02:35:00, 2:50 or PT2H50M as seconds. Other cells become null."""
     encoded = cells.dictionary_encode()
-    texts = pc.ascii_lower(encoded.dictionary)
+    # A number with one capital letter, such as 3D or 5S, is a code.
+    is_code = pc.match_substring_regex(encoded.dictionary, r"^\d+[A-Z]$")
+    texts = pc.ascii_lower(null_where(encoded.dictionary, is_code))
     for pattern, replacement in _REWRITES:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     has_digit = pc.match_substring_regex(texts, r"\d")
@@ -41,7 +43,7 @@ def read_durations(cells: pa.Array) -> pa.Array:
         count = _field(fields, unit, default="0").cast(pa.float64())
         amounts = pc.add(amounts, pc.multiply(count, unit_seconds))
     clock = read_times(_field(fields, "clock", default="0:00"))
-    # Python writes minus one hour as "-1 day, 23:00:00", so a sign applies to the days alone.
+    # Python writes minus one hour as "-1 day, 23:00:00", so the sign is not the clock time's.
     negative = pc.if_else(pc.equal(amounts, 0), pc.negate(clock), pc.subtract(clock, amounts))
     is_negative = pc.equal(pc.struct_field(fields, "sign"), "-")
     return pc.if_else(is_negative, negative, pc.add(amounts, clock)).take(encoded.indices)

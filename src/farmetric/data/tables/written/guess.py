@@ -141,7 +141,7 @@ def _guess_by_parsing(
 
     A parser that fails on more than ``max_unparsed_share`` of the sample is not run on the rest.
     """
-    # Between parsers that do equally well, the earlier one wins: 45m alone is in metres.
+    # Ties go to the earlier parser, so a column that has only cells like 45m is read as metres.
     parsers: dict[str, Callable[[pa.Array], Reading]] = {
         "number": read_numbers,
         "date": read_dates,

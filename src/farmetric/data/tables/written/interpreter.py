@@ -15,6 +15,7 @@ from farmetric.data.tables.written.dates import (
     read_numeric_dates,
     read_times,
 )
+from farmetric.data.tables.written.durations import read_durations
 from farmetric.data.tables.written.guess import guess_kind, read_booleans, unparsed_cells
 from farmetric.data.tables.written.numbers import (
     clean_for_parsing,
@@ -145,8 +146,8 @@ def _read_as(kind: str, cells: pa.Array, zone: str | None, unit: str | None) -> 
     if reading.first.null_count == cells.null_count:
         return reading
 
-    # Some cells did not parse. A date may be exported as a number, and a number as a time of day
-    # or as true or false.
+    # Some cells did not parse. A date may be exported as a number, and a number as a time of day,
+    # a duration, or true or false.
     if kind == "date":
         alternative = read_numeric_dates(tidy(cells))
         if alternative.null_count < reading.first.null_count:
@@ -154,6 +155,10 @@ def _read_as(kind: str, cells: pa.Array, zone: str | None, unit: str | None) -> 
     else:
         booleans = read_booleans(cells, n_spellings=1).cast(pa.float64())
         alternative = pc.coalesce(read_times(cells), booleans)
+        durations = read_durations(cells)
+        n_unparsed = pc.and_(alternative.is_null(), reading.first.is_null()).true_count
+        if durations.null_count < n_unparsed:
+            return Reading({".": durations}, unit="s")
     if alternative.null_count < len(alternative):
         for convention, values in reading.values.items():
             values = values.cast(alternative.type, safe=False)

@@ -1,7 +1,7 @@
 """Read the files of SPSS, Stata and SAS with pyreadstat."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from contextlib import contextmanager
 from typing import IO, Any
 
 import pandas as pd
@@ -12,6 +12,7 @@ from farmetric._core.errors import ForPrograms, InputError
 from farmetric.data.files import limits
 from farmetric.data.files.context import ReadContext
 from farmetric.data.files.parquet import simplify
+from farmetric.data.kinds import NUMERIC_KINDS
 from farmetric.data.tables.cells import canonical_text
 
 _PROGRAM_NAMES = {"spss": "SPSS", "stata": "Stata", "sas": "SAS"}
@@ -23,13 +24,12 @@ def read_statistics_file(stream: IO[bytes], context: ReadContext) -> Iterator[pa
     limits.check_size(len(metadata.column_names), metadata.number_rows or 0)
     frame, metadata = _read(stream, context, dates_as_pandas_datetime=True)
 
+    value_labels = metadata.variable_value_labels | _sas_value_labels(metadata, context)
     columns = {}
     for name, cells in frame.items():
-        labels = metadata.variable_value_labels.get(name, {})
+        labels = value_labels.get(name, {})
         measure = metadata.variable_measure.get(name)
-        # A quantity may have labels too, for a few values such as 99 for "99 or older".
-        is_categorical = measure == "nominal" or cells.dropna().isin(list(labels)).all()
-        if labels and is_categorical:
+        if labels and _is_categorical(cells, labels, measure, context):
             columns[name] = _labelled(cells, labels, measure == "ordinal", context)
         else:
             columns[name] = simplify(pa.array(cells, from_pandas=True))
@@ -55,24 +55,50 @@ def _read(stream: IO[bytes], context: ReadContext, **options: Any) -> tuple[pd.D
         reader = pyreadstat.read_xport
     else:
         reader = pyreadstat.read_sas7bdat
-        options["catalog_file"] = _sas_catalog(context.path)
-    try:
+    with _reading_errors(f"The file is not a readable {_PROGRAM_NAMES[str(context.format)]} file"):
         frame, metadata = reader(stream, encoding=context.encoding, **options)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
-        raise InputError(
-            f"The file is not a readable {_PROGRAM_NAMES[str(context.format)]} file",
-            ForPrograms(f" ({error})"),
-            ". Copy it again, or save it as CSV.",
-        ) from None
     return frame, metadata
 
 
-def _sas_catalog(path: Path | None) -> str | None:
-    """Find the file beside a SAS data set that holds its value labels, if there is one."""
-    if path is None:
-        return None
+@contextmanager
+def _reading_errors(problem: str) -> Iterator[None]:
+    """Turn what pyreadstat raises for a damaged file into an InputError that states the problem."""
+    try:
+        yield
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
+        cause = ForPrograms(f" ({error})")
+        raise InputError(problem, cause, ". Copy it again, or save the table as CSV.") from None
+
+
+def _sas_value_labels(metadata: Any, context: ReadContext) -> dict[str, Mapping[Any, str]]:
+    """Return by column the value labels of a SAS data set, which a catalog beside it holds."""
+    path = context.path
+    if context.format != "sas" or path is None:
+        return {}
     candidates = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
-    return next((str(catalog) for catalog in candidates if catalog.is_file()), None)
+    catalog = next((catalog for catalog in candidates if catalog.is_file()), None)
+    if catalog is None:
+        return {}
+    with _reading_errors(f"{catalog.name} is not a readable SAS catalog"):
+        _, formats = pyreadstat.read_sas7bcat(str(catalog), encoding=context.encoding)
+    format_names = metadata.variable_to_label.items()
+    return {name: formats.value_labels.get(format, {}) for name, format in format_names}
+
+
+def _is_categorical(
+    codes: pd.Series, labels: Mapping[Any, str], measure: str | None, context: ReadContext
+) -> bool:
+    """Tell whether a column with value labels holds categories.
+
+    A quantity may have labels too, for a few values such as 99 for "99 or older". New rows follow
+    the kind of training, even if they have a new code.
+    """
+    is_labelled = codes.dropna().isin(list(labels))
+    if context.kinds is None:
+        return measure == "nominal" or bool(is_labelled.all())
+    if context.kinds.get(str(codes.name)) in NUMERIC_KINDS:
+        return False
+    return measure == "nominal" or bool(2 * is_labelled.sum() >= len(is_labelled))
 
 
 def _labelled(
