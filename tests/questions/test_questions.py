@@ -182,6 +182,30 @@ def test_a_group_of_nearly_all_the_rows_gets_a_rule():
     assert find_rule(conditions, members) == Rule("town is not Lonelyville", 1, 1)
 
 
+def test_a_tighter_bound_replaces_the_earlier_clause_on_its_column():
+    kinds_of_rows = pd.DataFrame(
+        [
+            (10, True, False, 900),
+            (25, True, True, 10),
+            (25, True, False, 25),
+            (50, True, True, 40),
+            (50, False, False, 300),
+        ],
+        columns=["age", "is_north", "is_member", "count"],
+    )
+    rows = kinds_of_rows.loc[kinds_of_rows.index.repeat(kinds_of_rows["count"])]
+    age = rows["age"].to_numpy()
+    is_north = rows["is_north"].to_numpy()
+    members = rows["is_member"].to_numpy()
+    # Alone, the bound of 18 is the best clause. That of 30 is better only within the north.
+    conditions = [
+        Conditions("age", "age at least", ["18"], packed(age >= 18)[None]),
+        Conditions("age", "age at least", ["30"], packed(age >= 30)[None]),
+        Conditions("town", "town is", ["north"], packed(is_north)[None]),
+    ]
+    assert find_rule(conditions, members).text == "town is north and age at least 30"
+
+
 def test_a_rule_can_part_zero_from_the_rest():
     debts = np.where(np.arange(600) % 12, 0, 150 + 40 * np.arange(600))
     model = farmetric.FARMMetric(random_state=0).fit(

@@ -92,6 +92,16 @@ def test_a_segment_is_the_same_rows_on_every_screen(explorer):
     assert list(listed["rows"]) == list(scored["rows"]) == [str(item["size"]) for item in legend]
 
 
+def test_the_scores_of_subgroups_sort_by_value(explorer):
+    explorer.open(loans.full("number"))
+    table = explorer.ask("quality/subgroups", by=f"column:{loans.TOWN}")["table"]
+    for position in range(1, len(table["columns"])):
+        texts = explorer.texts(table, sort=position).iloc[:, position]
+        figures = texts.str.replace(",", "").str.replace("−", "-").str.extract(r"^(-?[\d.]+)")[0]
+        assert figures.astype(float).dropna().is_monotonic_increasing
+        assert figures.nunique() > 1
+
+
 @pytest.mark.parametrize("task", ["two", "three", "number"])
 def test_the_suspects_end_where_doubt_ends(explorer, task):
     model = loans.full(task)

@@ -5,6 +5,7 @@ import datetime
 import gzip
 import io
 import json
+from pathlib import Path
 
 import pandas as pd
 import pyreadstat
@@ -94,6 +95,26 @@ def test_stata_files_that_pandas_wrote(tmp_path, cells, version):
     frame = pd.DataFrame({"wage": [10.5, 11.5], "union": pd.Categorical(["yes", "no"])})
     frame.to_stata(tmp_path / "panel.dta", write_index=False, version=version)
     assert cells(read_table(tmp_path / "panel.dta")) == cells(frame)
+
+
+def copy_sas_sample(name, path):
+    """Unpack `PEOPLE` or their `LABELS`, which ReadStat's C library wrote, as pyreadstat cannot."""
+    packed = Path(__file__).with_name("sas") / f"{name}.gz"
+    path.write_bytes(gzip.decompress(packed.read_bytes()))
+
+
+@pytest.mark.parametrize("catalog", ["people.sas7bcat", "formats.sas7bcat"])
+def test_a_sas_data_set_takes_value_labels_from_a_catalog_beside_it(tmp_path, cells, catalog):
+    path = tmp_path / "people.sas7bdat"
+    copy_sas_sample("people.sas7bdat", path)
+    assert cells(read_table(path)) == EXPECTED | {"mood": [3, 1, 2, None]}
+
+    copy_sas_sample("formats.sas7bcat", tmp_path / catalog)
+    assert cells(read_table(path)) == EXPECTED
+
+    (tmp_path / catalog).write_bytes(b"cut short")
+    with pytest.raises(InputError, match=f"{catalog} is not a readable SAS catalog"):
+        read_table(path)
 
 
 def test_a_sas_transport_file(tmp_path, cells):
