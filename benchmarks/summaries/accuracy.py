@@ -70,6 +70,18 @@ def ablation() -> pd.DataFrame:
     return listed(lines, "Nine tables", "`metric`", "Geometric mean", "Best", "Worst")
 
 
+def omitted_columns() -> pd.DataFrame:
+    results = read("omitted", "losses", "coverages")
+    names = {"multiple": "Multiple, as `predict --query` does", "single": "One median or mode"}
+    lines = []
+    for method, name in names.items():
+        losses = results.loc[method, "losses"].map(np.mean)
+        coverages = results.loc[method].loc[list(NUMBERS), "coverages"].map(np.mean)
+        shares = map(percent, [coverages.mean(), coverages.min()])
+        lines.append([name, two(gmean(losses)), two(losses.max()), *shares])
+    return listed(lines, "Imputation", "Loss", "Worst table", "Coverage", "Lowest table")
+
+
 def compact_means() -> pd.DataFrame:
     return read("compact").groupby("set").mean()
 
@@ -261,4 +273,5 @@ def unknown_classes() -> pd.DataFrame:
 SUMMARIES = (
     *(tabarena_methods, tabarena_tables, real_tables, ablation, checks, harder_rows, questions),
     *(selector, false_discoveries, search, judged_search, valuations, texts, unknown_classes),
+    omitted_columns,
 )

@@ -5,45 +5,64 @@ calibration has not seen its effect. Such cells are imputed many times from stor
 The spread of the resulting predictions is added to the usual range in quadrature.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.data.tables.encoded import EncodedRows
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.query import Query
 
 if TYPE_CHECKING:
     from farmetric.predictor.model import Model
 
 
-def prediction_ranges(model: "Model", query: Query, coverage: float, n_donors: int = 32) -> Array:
-    """Return the lower and the upper end of each row's range. For classes there are no columns.
+def prediction_ranges(model: "Model", query: Query, coverage: float) -> Array:
+    """Return the lower and the upper end of each row's range. For classes there are no columns."""
+    [ends] = nested_ranges(model, query, [coverage])
+    return ends
+
+
+def nested_ranges(model: "Model", query: Query, coverages: Iterable[float]) -> Iterator[Array]:
+    """Yield the `prediction_ranges` for each coverage, with the unknown cells imputed only once."""
+    unknown = query.unknown
+    if unknown is None or not unknown.any() or not model.target.has_ranges:
+        for coverage in coverages:
+            yield model.ensemble.ranges(query, coverage)
+        return
+
+    incomplete = np.flatnonzero(unknown.any(axis=1))
+    estimates = model.ensemble.predict(query)[incomplete]
+    rows = query.rows.take(incomplete)
+    changes = _predict_imputed(model, rows, unknown[incomplete], query.pool) - estimates
+    low, high = model.ensemble.stack.range_limits()
+    for coverage in coverages:
+        tails = [(1 - coverage) / 2, (1 + coverage) / 2]
+        extra_reach = np.quantile(changes, tails, axis=1, method="weibull").T * [-1, 1]
+        ends = model.ensemble.ranges(query, coverage)
+        usual = ends[incomplete]
+        widened = estimates + [-1, 1] * np.hypot(usual - estimates, extra_reach.clip(0))
+        limits = np.minimum(low, usual[:, :1]), np.maximum(high, usual[:, 1:])
+        ends[incomplete] = widened.clip(*limits)
+        yield ends
+
+
+def _predict_imputed(
+    model: "Model", rows: EncodedRows, unknown: Array, pool: ThreadPool, n_donors: int = 32
+) -> Array:
+    """Return a column of predictions for each donor, whose cells replace the ``unknown`` ones.
 
     A 90% range needs 19 donors, and further ones steady its ends.
     """
-    ends = model.ensemble.ranges(query, coverage)
-    unknown = query.unknown
-    if unknown is None or not unknown.any() or not model.target.has_ranges:
-        return ends
-
-    incomplete = np.flatnonzero(unknown.any(axis=1))
-    rows = query.rows.take(incomplete)
-    estimates = model.ensemble.predict(query)[incomplete]
     donors = _choose_donors(model, n_donors)
-    changes = []
+    predictions = []
     for donor in range(n_donors):
-        copies = donors.take(np.full(len(incomplete), donor))
-        imputed = rows.mixed(copies, lambda row, column: unknown[incomplete[row], column])
-        changes.append(model.ensemble.predict(model.query(imputed, query.pool)) - estimates)
-
-    tails = [(1 - coverage) / 2, (1 + coverage) / 2]
-    extra_reach = np.quantile(np.hstack(changes), tails, axis=1, method="weibull").T * [-1, 1]
-    usual = ends[incomplete]
-    widened = estimates + [-1, 1] * np.hypot(usual - estimates, extra_reach.clip(0))
-    low, high = model.ensemble.stack.range_limits()
-    ends[incomplete] = widened.clip(np.minimum(low, usual[:, :1]), np.maximum(high, usual[:, 1:]))
-    return ends
+        copies = donors.take(np.full(len(rows), donor))
+        imputed = rows.mixed(copies, lambda row, column: unknown[row, column])
+        predictions.append(model.ensemble.predict(model.query(imputed, pool)))
+    return np.hstack(predictions)
 
 
 def _choose_donors(model: "Model", count: int) -> EncodedRows:

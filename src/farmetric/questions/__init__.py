@@ -10,11 +10,12 @@ Read `predictions` first: it predicts new rows, with ranges and novelty. Each ot
 module or a folder.
 
 - `similar` finds a row's nearest stored rows, and `explain` says why a row got its prediction.
+- `comparables` adjusts those rows' values to the row that is to be valued.
 - `counterfactuals` finds small changes that would give another prediction.
 - `suspects` ranks the stored rows whose targets look wrong, by the predictions of `out_of_fold`.
 - `segments` describes groups of stored rows, and `editing` adds and removes rows.
 
-Three modules support those. `training_rows` detects queries that are training rows, `alignment`
-matches unnamed columns to the training table's, and `output_formats` formats answers for files and
-JSON.
+Four modules support those. `imputation` answers for a row that lacks columns, `training_rows`
+detects queries that are training rows, `alignment` matches unnamed columns to the training table's,
+and `output_formats` formats answers for files and JSON.
 """

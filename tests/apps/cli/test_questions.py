@@ -75,17 +75,38 @@ def test_predict_one_typed_row(run):
     assert run("predict", "number.farm", *cells).table["prediction"][0] == pytest.approx(
         model.predict(row.to_dict())[0]
     )
-    filled = run("predict", "number.farm", *cells[1:])
-    income = float(filled.err.split("income = ")[1].splitlines()[0].rstrip("."))
-    assert 10_000 < income < 40_000
-    likely = model.predict(row.to_dict() | {"income": income})[0]
-    assert filled.table["prediction"][0] == pytest.approx(likely, rel=1e-3)
+    partial = run("predict", "number.farm", *cells[1:])
+    assert "lacks 'income'" in partial.err
+    complete = run("predict", "number.farm", *cells).table.iloc[0]
+    assert partial.table["lower"][0] < complete["lower"]
+    assert partial.table["upper"][0] > complete["upper"]
     assert (
         "not numbers: 'lots'" in run("predict", "number.farm", "--query", "income=lots").refusal()
     )
     assert "twice" in run("predict", "number.farm", cells[0], cells[0]).refusal()
     assert "Missing TABLE" in run("predict", "number.farm").refusal(2)
     assert "Leave one out" in run("predict", "number.farm", "new.csv", *cells).refusal(2)
+
+
+def test_a_typed_row_that_lacks_columns_keeps_the_warnings_of_its_cells(run):
+    assert run("predict", "two.farm", f"--query={loans.TOWN}=Atlantis").err.count("Atlantis") == 1
+    far = run("predict", "number.farm", "--query=income=1e12", "--novelty").table.iloc[0]
+    assert far["unfamiliar_column"] == "income"
+
+
+def test_counterfactuals_of_a_typed_row_start_from_typical_cells(run):
+    result = run("counterfactuals", "number.farm", "--query=owner=Yes", "--want=2000..")
+    income = float(result.err.split("income = ")[1].split(",")[0])
+    assert 10_000 < income < 40_000
+    assert (result.table["prediction"] >= 2000).all()
+
+
+def test_a_compact_model_refuses_a_typed_row_that_lacks_columns(run):
+    model = loans.small("number")
+    farmetric.save(model, "small.farm")
+    assert "no rows to impute from" in run("predict", "small.farm", "--query=owner=Yes").refusal()
+    blanks = [f"--query={name}=" for name in NEW if name != "owner"]
+    assert len(run("predict", "small.farm", "--query=owner=Yes", *blanks).table) == 1
 
 
 def test_explore_refuses_a_missing_file_before_it_listens(run):

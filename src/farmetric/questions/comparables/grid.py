@@ -17,10 +17,10 @@ from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.comparables.subjects import (
     cells_of,
-    predict_with_imputation,
     with_blank_columns,
 )
 from farmetric.questions.comparables.valuation import USUAL_SHARE, Valuations
+from farmetric.questions.imputation import predict_with_imputation
 from farmetric.questions.out_of_fold import predict_held_out
 from farmetric.questions.predictions import predict
 from farmetric.questions.similar.as_stored import as_stored
@@ -258,11 +258,11 @@ def _subjects_and_answers(valuations: Valuations, pool: ThreadPool) -> tuple[pd.
     is_given = given_columns(model, table)
     # The search has given any warnings about these rows.
     if is_given.all():
-        predictions = predict(model, table, pool, COVERAGE).data
-        answers = np.hstack([predictions.values, predictions.ranges])
+        batches = [predict(model, table, pool, COVERAGE).data]
     else:
         subjects = (table.take([row]) for row in range(table.n_rows))
-        answers = np.array([predict_with_imputation(model, row, pool) for row in subjects])
+        batches = [predict_with_imputation(model, row, pool, COVERAGE).data for row in subjects]
+    answers = np.block([[batch.values, batch.ranges] for batch in batches])
     cells = with_notes(as_stored)(model, with_blank_columns(model, table)).data.loc[:, is_given]
     if table.named and not table.is_sparse:
         cells = cells.join(cells_of(table).drop(columns=cells.columns, errors="ignore"))

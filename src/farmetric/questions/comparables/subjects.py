@@ -5,16 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from farmetric._core.arrays import Array
 from farmetric._core.notes import warn
 from farmetric._core.wording import format_count, quote
 from farmetric.data.tables import Table
 from farmetric.data.tables.cells import format_cell
-from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
-from farmetric.predictor.stack import COVERAGE
-from farmetric.questions.predictions import far_row_notes, predict
-from farmetric.questions.similar.lookup import given_columns, nearest_on_given_columns
+from farmetric.questions.predictions import far_row_notes
+from farmetric.questions.similar.lookup import given_columns
 
 
 def cells_of(table: Table) -> pd.DataFrame:
@@ -58,23 +55,3 @@ def warn_of_far_cells(model: Model, table: Table, ids: pd.Index) -> None:
     is_far = pd.notna(columns)
     for note in far_row_notes(int(is_far.sum()), list(ids[is_far][:3]), list(columns[is_far][:3])):
         warn(note)
-
-
-def predict_with_imputation(model: Model, row: Table, pool: ThreadPool) -> Array:
-    """Return the estimate and the range of one row that lacks columns, by multiple imputation.
-
-    The absent cells are imputed from each of its nearest rows in turn. The spread of those
-    estimates widens the range, as an independent error.
-    """
-    variants = model.rows.frame(nearest_on_given_columns(model, row, pool))
-    given = cells_of(row).iloc[[0] * len(variants)]
-    variants = variants.assign(**{name: given[name].array for name in given if name in variants})
-    table = replace(row, values=variants, names=tuple(variants.columns))
-    predictions = predict(model, table, pool, COVERAGE).data
-    estimates = predictions.values[:, 0]
-    estimate = estimates.mean()
-    tail = (1 - COVERAGE) / 2
-    between = np.quantile(estimates, [tail, 1 - tail]) - estimate
-    within = (predictions.ranges - predictions.values).mean(axis=0)
-    ends = estimate + np.hypot(between, within) * [-1, 1]
-    return np.append(estimate, ends.clip(*model.ensemble.stack.range_limits()))

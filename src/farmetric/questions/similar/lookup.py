@@ -13,7 +13,7 @@ from farmetric._core.wording import quote, quote_list, unique_column_name
 from farmetric.data.files.names import fold_name
 from farmetric.data.row_store import RowStore
 from farmetric.data.tables import Table, as_table
-from farmetric.data.tables.cells import canonical_text, format_cell, native_kind
+from farmetric.data.tables.cells import canonical_text
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.capabilities import StoresRows, StoresTable
 from farmetric.questions.similar.filters import rows_matching
@@ -94,7 +94,12 @@ class Lookup:
 
         is_given = given_columns(record, table)
         if not is_given.all():
-            queries, points = _embed_on_given_columns(record, table, is_given, pool)
+            names = np.array(record.columns.encoding.names, object)
+            warn(
+                f"The query lacks {quote_list(names[~is_given])}, so rows are compared on "
+                f"{quote_list(names[is_given])} alone."
+            )
+            queries, points = embed_on_given_columns(record, table, is_given, pool)
             index = Index(points, self.index.eligible)
             return Nearest(ids, *_nearest_reranked(queries, index, count, pool))
 
@@ -149,6 +154,17 @@ def given_columns(record: StoresTable, table: Table) -> Array:
     return is_given if goes_by_name else np.ones_like(is_given)
 
 
+def embed_on_given_columns(
+    model: StoresTable, table: Table, is_given: Array, pool: ThreadPool
+) -> tuple[Array, Array]:
+    """Return the queries and the stored rows under the metric of only some of the kept columns."""
+    full_encoding = model.columns.encoding
+    encoding = full_encoding.keep(full_encoding.sources[is_given])
+    metric = model.metric.restricted(np.isin(full_encoding.groups, encoding.sources))
+    queries = embed(table, encoding, metric, None, pool, quiet=False)
+    return queries, embed(model.rows.table(), encoding, metric, None, pool, quiet=True)
+
+
 def neighbour_frame(
     row_store: RowStore,
     query_ids: pd.Index,
@@ -182,35 +198,6 @@ def stored_values(row_store: RowStore, rows: Array) -> pd.DataFrame:
     return pd.DataFrame(_stored_cells(row_store, rows), rows)
 
 
-def nearest_on_given_columns(
-    model: StoresTable, row: Table, pool: ThreadPool, n_neighbours: int = 25
-) -> Array:
-    """Return the positions of one row's nearest stored rows, by the kept columns that it has."""
-    is_given = np.isin(model.columns.encoding.names, row.names)
-    query, points = with_notes(_embed_on_given_columns)(model, row, is_given, pool).data
-    _, [indices] = Index.of(points).nearest(query, n_neighbours, pool)
-    return np.asarray(indices)
-
-
-def impute_absent_cells(model: StoresTable, row: Table, pool: ThreadPool) -> dict[str, Any]:
-    """Impute each kept column that one row lacks, by the median or mode of its nearest rows."""
-    neighbours = model.rows.frame(nearest_on_given_columns(model, row, pool))
-    return {name: _typical_cell(neighbours[name]) for name in neighbours if name not in row.names}
-
-
-def _typical_cell(column: pd.Series) -> Any:
-    """Return the median of numbers or dates, the mode of anything else, or None if it is empty."""
-    cells = column.dropna()
-    if cells.empty:
-        return None
-    if native_kind(cells.dtype) in ("number", "date"):
-        # Iteration gives a Python scalar, where indexing would give NumPy's.
-        return next(iter(cells.sort_values().iloc[len(cells) // 2 :]))
-    # Vectors cannot be counted, but their texts can.
-    texts = cells.map(format_cell)
-    return cells[texts == texts.mode()[0]].iloc[0]
-
-
 def _stored_cells(row_store: RowStore, rows: Array) -> dict[str, Any]:
     """Return the kept columns but for vectors, which nobody reads, and then the carried ones."""
     columns: dict[str, Any] = {}
@@ -231,22 +218,6 @@ def _with_inferred_type(cells: Any) -> Any:
     if cells.dtype != object or (len(cells) and isinstance(cells[0], str)):
         return cells
     return pd.Series(cells).infer_objects().array
-
-
-def _embed_on_given_columns(
-    model: StoresTable, table: Table, is_given: Array, pool: ThreadPool
-) -> tuple[Array, Array]:
-    """Return the queries and the stored rows under the metric of only some of the kept columns."""
-    full_encoding = model.columns.encoding
-    encoding = full_encoding.keep(full_encoding.sources[is_given])
-    absent = [name for name, given in zip(full_encoding.names, is_given, strict=True) if not given]
-    warn(
-        f"The query lacks {quote_list(absent)}, so rows are compared on "
-        f"{quote_list(encoding.names)} alone."
-    )
-    metric = model.metric.restricted(np.isin(full_encoding.groups, encoding.sources))
-    queries = embed(table, encoding, metric, None, pool, quiet=False)
-    return queries, embed(model.rows.table(), encoding, metric, None, pool, quiet=True)
 
 
 def _nearest_reranked(

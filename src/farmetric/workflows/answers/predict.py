@@ -8,9 +8,12 @@ import pandas as pd
 
 from farmetric._core.errors import Message, Option, UsageError
 from farmetric._core.wording import format_class
+from farmetric.data.tables import as_table
 from farmetric.predictor.capabilities import Predicts, StoresRows
+from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Target
+from farmetric.questions.imputation import predict_with_imputation
 from farmetric.questions.predictions import predict
 from farmetric.search.plain import quickest_pool
 from farmetric.storage.saved import SavedModel
@@ -72,7 +75,7 @@ class PredictJob(Job):
         """Return the model, the unread rows and the positive class's position."""
         require_table_or_query(self.file)
         saved, record = open_with(self.model, Predicts)
-        rows = table_or_query(saved, self.file, listener)
+        rows = table_or_query(saved, self.file, listener, allows_absent=True)
         rows.tally.is_novelty_shown = self.novelty
         positive = self._positive_class(record.target, rows)
         if self.novelty:
@@ -122,8 +125,13 @@ class PredictJob(Job):
         """Yield each chunk's predictions, and add its unfamiliar rows to the tally."""
         coverage = self.coverage or COVERAGE
         for chunk in rows.chunks(record.target.n_outputs + 1):
+            X = chunk[rows.needed]
             with quickest_pool(len(chunk), record.cost, n_jobs) as pool:
-                answer = predict(record, chunk[rows.needed], pool, coverage, novelty=True)
+                if rows.absent:
+                    assert isinstance(record, Model)
+                    answer = predict_with_imputation(record, as_table(X), pool, coverage)
+                else:
+                    answer = predict(record, X, pool, coverage, novelty=True)
             predictions = answer.warn_and_unwrap()
             frame = predictions.frame(positive, self.threshold)
             rows.tally.add_unfamiliar(chunk.index, predictions)

@@ -12,8 +12,9 @@ from farmetric.data.files import match_column
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import format_cell_in_words
 from farmetric.numerics.threads import UNCOMPILED
-from farmetric.predictor.capabilities import Predicts, StoresTable
-from farmetric.questions.similar.lookup import impute_absent_cells
+from farmetric.predictor.capabilities import Predicts
+from farmetric.predictor.model import Model
+from farmetric.questions.imputation import Donors
 from farmetric.storage.saved import SavedModel
 from farmetric.workflows.job import Listener, refuse_beside
 from farmetric.workflows.reading.files import NewRowsFile
@@ -31,10 +32,16 @@ def require_table_or_query(file: NewRowsFile) -> None:
         raise UsageError(_QUERY, " takes the place of TABLE. Leave one out.")
 
 
-def table_or_query(saved: SavedModel, file: NewRowsFile, listener: Listener) -> NewRows:
-    """Return the typed row if there is one, and otherwise the table's rows."""
-    reader = _TypedRow if file.query else NewRows
-    return reader(saved, file, listener)
+def table_or_query(
+    saved: SavedModel, file: NewRowsFile, listener: Listener, *, allows_absent: bool = False
+) -> NewRows:
+    """Return the typed row if there is one, and otherwise the table's rows.
+
+    The columns that a typed row lacks get typical cells, unless the caller ``allows_absent`` ones.
+    """
+    if file.query:
+        return _TypedRow(saved, file, listener, allows_absent=allows_absent)
+    return NewRows(saved, file, listener)
 
 
 def query_frame(cells: dict[str, Any], dtype: type | None = object) -> pd.DataFrame:
@@ -44,7 +51,7 @@ def query_frame(cells: dict[str, Any], dtype: type | None = object) -> pd.DataFr
 
 
 class _TypedRow(NewRows):
-    """A typed row is a table of one chunk, in which the columns that were not typed are imputed."""
+    """A typed row is a table of one chunk, which need not have all the columns."""
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
         """Yield the one row. A cell that cannot be parsed is an error here, not a warning."""
@@ -57,10 +64,12 @@ class _TypedRow(NewRows):
             raise InputError(
                 _QUERY, f" gives no column that the model uses: {quote_list(self.needed, 10)}."
             )
-        cells = self._impute(typed) | typed
-        frame = query_frame({name: cells.get(name) for name in self.needed})
+        frame = query_frame({name: typed.get(name) for name in self.needed})
         parsed = with_notes(list)(record.read_blocks(as_table(frame)))
         refuse_unparsed_cells(parsed.notes)
+        absent = [name for name in self.needed if name not in typed]
+        if absent:
+            frame = self._without_or_imputed(frame, absent)
         self.tally = Tally(None, n_rows=1, is_novelty_shown=self.tally.is_novelty_shown)
         yield frame
         self.tally.report(self.listener)
@@ -75,18 +84,31 @@ class _TypedRow(NewRows):
             cells[name] = value.strip() or None
         return cells
 
-    def _impute(self, typed: dict[str, str | None], max_listed: int = 20) -> dict[str, Any]:
-        """Return typical cells for the columns that were not typed, if the model stores rows."""
-        absent = [name for name in self.needed if name not in typed]
-        if not absent:
-            return {}
+    def _without_or_imputed(
+        self, frame: pd.DataFrame, absent: list[str], max_listed: int = 20
+    ) -> pd.DataFrame:
+        """Drop the columns that were not typed if that is allowed, or else impute them."""
         record = self._saved.record
-        if not isinstance(record, StoresTable):
-            warn(f"The query lacks {quote_list(absent, 10)}, which count as missing values.")
-            return {}
-        # To the model, a missing value can mean something that the user does not intend.
-        given = query_frame({name: typed[name] for name in self.needed if name in typed})
-        imputed = impute_absent_cells(record, as_table(given), UNCOMPILED)
+        if not isinstance(record, Model):
+            raise InputError(
+                f"The query lacks {quote_list(absent, 10)}, and a compact model has no rows to "
+                "impute from. Give every column, with ",
+                Option("query", "COLUMN="),
+                " for a missing value, or use the full model.",
+            )
+        given = frame.drop(columns=absent)
+        if self._allows_absent:
+            self.needed = list(given.columns)
+            self.absent = absent
+            warn(
+                f"The query lacks {quote_list(absent, 10)}, so the prediction is averaged over "
+                "their values in its nearest training rows."
+            )
+            return given
+
+        # The answer will warn of the given cells.
+        donors = with_notes(Donors.of)(record, as_table(given), UNCOMPILED).data
+        imputed = {name: donors.typical_cell(name) for name in absent}
         listed = [f"{name} = {format_cell_in_words(imputed[name])}" for name in absent[:max_listed]]
         if len(absent) > max_listed:
             listed.append("...")
@@ -94,4 +116,4 @@ class _TypedRow(NewRows):
             f"The query lacks {format_count(len(absent), 'column')}, imputed from its nearest "
             f"training rows: {', '.join(listed)}."
         )
-        return imputed
+        return query_frame(frame.iloc[0].to_dict() | imputed)
