@@ -14,18 +14,18 @@ def headlines() -> pd.DataFrame:
     fit_times = speed.fit_ratios()
     lines = [
         [
-            "Error over CatBoost's defaults, on 20 of TabArena's tables",
+            "Error relative to CatBoost's defaults, on 20 of TabArena's tables",
             decimal(arena["farmetric"]),
             f"Tuned CatBoost {decimal(arena['CatBoost, tuned'])}, "
             f"TabPFN-3 {decimal(arena['TabPFN-3'])}",
         ],
         [
-            "Time of a fit, over CatBoost's",
+            "Fit time relative to CatBoost's, on 18 other tables",
             f"{two(gmean(fit_times))}, and {two(fit_times.max())} on the worst table",
             "CatBoost 1",
         ],
         [
-            "Coverage of 90% intervals: shuffled, after a join, later in time",
+            "Coverage of 90% intervals: shuffled rows, duplicated rows, later rows",
             ", ".join(held["farm"]),
             f"MAPIE {', '.join(held['lightgbm'])}",
         ],

@@ -7,12 +7,12 @@ import pytest
 import farmetric
 from farmetric.data.tables import as_table
 from farmetric.numerics.threads import SERIAL
-from farmetric.questions.imputation import predict_with_imputation
+from farmetric.questions.imputation import Donors, predict_with_imputation
 
 
-def answer(model, **cells):
+def answer(model, coverage=0.9, **cells):
     row = as_table(pd.DataFrame([cells]))
-    return predict_with_imputation(model._record, row, SERIAL, 0.9).data
+    return predict_with_imputation(model._record, row, SERIAL, coverage).data
 
 
 def rows(n_rows, seed):
@@ -53,3 +53,41 @@ def test_a_probability_is_the_share_among_rows_with_the_given_cells(options):
     model = farmetric.FARMClassifier(random_state=0, **options).fit(X, is_high)
     share = is_high[X["town"] == "north"].mean()
     assert answer(model, town="north").values[0, 1] == pytest.approx(share, abs=0.05)
+
+
+@pytest.fixture(scope="module")
+def towns():
+    """Fit a table in which the town says much about b, and one town has few rows."""
+    X, _ = rows(1500, seed=0)
+    X["town"] = np.repeat(["Ely", "north", "centre", "south"], [20, 500, 480, 500])
+    X["b"] = X["b"] / 4 + X["town"].map({"Ely": 3, "north": 1, "centre": 0, "south": -1})
+    y = X["a"] / 4 + 2 * X["b"] + X["town"].isin(["Ely", "south"])
+    return farmetric.FARMRegressor(random_state=0).fit(X, y), X, y
+
+
+def test_many_rows_that_tie_do_not_outweigh_a_few_exact_matches(towns):
+    model, X, _ = towns
+    donors = Donors.of(model._record, as_table(X[["town"]][:1]), SERIAL)
+    is_match = donors.cells["town"] == "Ely"
+    assert np.average(is_match, weights=donors.weights) == pytest.approx(20 / 25)
+    assert donors.typical_cell("b") > 2
+
+
+def test_an_unseen_category_takes_donors_from_every_category(towns):
+    model, _, y = towns
+    [[lower, upper]] = answer(model, town="Atlantis").ranges
+    assert y.between(lower, upper).mean() > 0.85
+    donors = Donors.of(model._record, as_table(pd.DataFrame({"town": ["Atlantis"]})), SERIAL)
+    assert {"north", "centre", "south"} <= set(donors.cells["town"])
+
+
+def test_a_higher_coverage_gives_a_wider_interval(towns):
+    model, _, _ = towns
+    widths = [np.ptp(answer(model, coverage, a=0).ranges) for coverage in (0.5, 0.9, 0.97, 0.999)]
+    assert (np.diff(widths) > 0).all()
+
+
+def test_a_typical_cell_follows_the_weights_and_can_be_missing():
+    cells = pd.DataFrame({"area": [1, 2, 9], "town": [*"aab"], "garage": [20, 30, None]})
+    donors = Donors(cells, np.array([1.0, 1.0, 3.0]))
+    assert [donors.typical_cell(name) for name in cells] == [9, "b", None]

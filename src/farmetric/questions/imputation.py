@@ -20,7 +20,9 @@ from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.predictor.ranges import nested_ranges
 from farmetric.questions.predictions import Predictions, predict
-from farmetric.questions.similar.lookup import embed_on_given_columns
+from farmetric.questions.similar.lookup import embed_on_given_columns, given_columns
+
+_N_DONORS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Donors:
     cells : DataFrame
         Their kept columns.
     weights : ndarray of shape (n_donors,)
-        Their sample weights.
+        How much each counts, relative to the others.
     """
 
     cells: pd.DataFrame
@@ -40,42 +42,88 @@ class Donors:
 
     @classmethod
     def of(
-        cls, model: Model, row: Table, pool: ThreadPool, n_nearest: int = 25, max_donors: int = 200
+        cls,
+        model: Model,
+        row: Table,
+        pool: ThreadPool,
+        n_nearest: int = _N_DONORS,
+        max_tied: int = 200,
     ) -> Self:
-        """Find the rows that are nearest on the given columns, and all that tie with them.
+        """Find the ``n_nearest`` rows on the given columns.
 
-        A given category makes many rows tie. They are sampled, as the first of them would be
-        biased in a sorted table.
+        A given category makes many rows tie for the last places. A sample of them shares those
+        places, since the first of them would be biased in a sorted table.
         """
-        is_given = np.isin(model.columns.encoding.names, row.names)
-        query, points = embed_on_given_columns(model, row, is_given, pool)
         candidates = np.flatnonzero(model.target.weights > 0)
-        distances = np.linalg.norm(points[candidates] - query, axis=1)
-        radius = np.sort(distances)[:n_nearest].max()
-        nearest = candidates[distances <= radius]
-        donors = nearest[sample_rows(len(nearest), max_donors)]
-        return cls(model.rows.frame(donors), model.target.weights[donors])
+        distances = with_notes(_distances_on_known_cells)(model, row, pool).data[candidates]
+        n_nearest = min(n_nearest, len(candidates))
+        radius = np.sort(distances)[n_nearest - 1]
+        nearer = candidates[distances < radius]
+        tied = candidates[distances == radius]
+        n_places = n_nearest - len(nearer)
+        tied = tied[sample_rows(len(tied), max(max_tied, n_places))]
+
+        donors = np.concatenate([nearer, tied])
+        shares = np.repeat([1, n_places / len(tied)], [len(nearer), len(tied)])
+        return cls(model.rows.frame(donors), shares * model.target.weights[donors])
+
+    @property
+    def effective_size(self) -> float:
+        """Return Kish's effective sample size, which is their number if they weigh alike."""
+        return float(self.weights.sum() ** 2 / (self.weights**2).sum())
 
     def complete(self, row: Table) -> Table:
         """Return a copy of the row for each donor, with that donor's cells where it had none."""
-        copies = row.take([0] * len(self.cells))
-        cells = self.cells.copy()
-        for position, name in enumerate(row.names):
-            if name in cells:
-                cells[name] = copies.column(position).array
+        copies = cells_of(row.take([0] * len(self.cells)))
+        given = {name: copies[name].array for name in copies if name in self.cells}
+        cells = self.cells.assign(**given)
         return replace(row, values=cells, names=tuple(cells.columns))
 
     def typical_cell(self, name: str) -> Any:
-        """Return the median of numbers or dates, the mode of anything else, or None if empty."""
-        cells = self.cells[name].dropna()
-        if cells.empty:
+        """Return the median of numbers or dates, else the mode, or None if most are missing."""
+        is_present = self.cells[name].notna().to_numpy()
+        if np.average(is_present, weights=self.weights) < 0.5:
             return None
+        cells = self.cells[name][is_present].reset_index(drop=True)
+        weights = pd.Series(self.weights[is_present])
         if native_kind(cells.dtype) in ("number", "date"):
-            # Iteration gives a Python scalar, where indexing would give NumPy's.
-            return next(iter(cells.sort_values().iloc[len(cells) // 2 :]))
-        # Vectors cannot be counted, but their texts can.
-        texts = cells.map(format_cell)
-        return cells[texts == texts.mode()[0]].iloc[0]
+            cumulative = weights[cells.sort_values().index].cumsum()
+            position = (cumulative >= weights.sum() / 2).idxmax()
+        else:
+            # Vectors cannot be grouped, but their texts can.
+            position = weights.groupby(cells.map(format_cell)).transform("sum").idxmax()
+        # A list has a Python scalar, where indexing would give NumPy's.
+        return cells.tolist()[position]
+
+
+def _distances_on_known_cells(model: Model, row: Table, pool: ThreadPool) -> Array:
+    """Return each stored row's distance from the row, by the cells that the model can place.
+
+    An unseen category says nothing about the other columns, and is left out.
+    """
+    row = model.with_default_time(row)
+    encoding = model.columns.encoding
+    is_known = np.isin(encoding.names, row.names)
+    unknown = model.unknown_cells(encoding.cells(with_blank_columns(model, row)))
+    if unknown is not None:
+        is_known &= ~unknown[0]
+    if not is_known.any():
+        return np.zeros(model.n_rows)
+    query, points = embed_on_given_columns(model, row, is_known, pool)
+    return np.asarray(np.linalg.norm(points - query, axis=1))
+
+
+def cells_of(table: Table) -> pd.DataFrame:
+    """Return a dense table's cells as a frame with its names, indexed by position."""
+    return pd.DataFrame(table.values).set_axis(table.names, axis=1).reset_index(drop=True)
+
+
+def with_blank_columns(model: Model, table: Table) -> Table:
+    """Return a table that has all the kept columns, with missing values in those that it lacked."""
+    if given_columns(model, table).all():
+        return table
+    names = model.columns.encoding.names
+    return replace(table, values=cells_of(table).reindex(columns=names), names=names)
 
 
 @with_notes
@@ -90,7 +138,8 @@ def predict_with_imputation(
     row = model.with_default_time(row, quiet=False)
     donors = Donors.of(model, row, pool)
     completed = donors.complete(row)
-    # The search has warned of the given cells, and these notes would count each copy.
+    # Reading one copy gives the warnings of the row's cells. Those of all would count each copy.
+    list(model.read_blocks(completed.take([0])))
     imputed = predict(model, completed, pool, novelty=True).data
     assert imputed.novelty is not None
     assert imputed.far_columns is not None
@@ -98,7 +147,7 @@ def predict_with_imputation(
     ranges = values[:, :0]
     if model.target.has_ranges:
         model.ensemble.stack.warn_if_unsupported(coverage)
-        lower, upper = _mixture_range(model, completed, donors.weights, coverage, pool)
+        lower, upper = _mixture_range(model, row, coverage, pool)
         # A range always holds its estimate.
         ranges = np.hstack([np.minimum(lower, values), np.maximum(upper, values)])
     median = [np.argsort(imputed.novelty)[len(imputed.novelty) // 2]]
@@ -108,20 +157,28 @@ def predict_with_imputation(
 
 
 def _mixture_range(
-    model: Model, rows: Table, weights: Array, coverage: float, pool: ThreadPool, n_bands: int = 20
+    model: Model,
+    row: Table,
+    coverage: float,
+    pool: ThreadPool,
+    donors_outside: float = 2.5,
+    n_bands: int = 20,
 ) -> Array:
-    """Return the two ends of a central range of the mixture of the rows' predictive distributions.
+    """Return the ends of a central range of the mixture of the donors' predictive distributions.
 
-    A row's distribution is represented by the ends of nested ranges. Each end stands for a band of
+    A higher coverage takes more donors, so that ``donors_outside`` are expected outside the range.
+    Each distribution is represented by the ends of nested ranges. An end stands for a band of
     probability, and the bands are narrower in the tails.
     """
+    n_donors = max(_N_DONORS, round(donors_outside / (1 - coverage)))
+    donors = Donors.of(model, row, pool, n_donors)
     band_edges = 1 - np.linspace(1, 0, n_bands + 1) ** 2
     coverages = (band_edges[:-1] + band_edges[1:]) / 2
-    queries = model.queries(rows, pool, quiet=True)
+    queries = model.queries(donors.complete(row), pool, quiet=True)
     ends = np.vstack([np.hstack([*nested_ranges(model, query, coverages)]) for query in queries])
-    probabilities = np.outer(weights, np.repeat(np.diff(band_edges), 2))
+    probabilities = np.outer(donors.weights, np.repeat(np.diff(band_edges), 2))
 
     # The true row is one more draw, which can lie beyond all the donors on either side.
-    beyond_donors = 0.5 / (len(weights) + 1)
+    beyond_donors = 0.5 / (donors.effective_size + 1)
     tail = max((1 - coverage) / 2 - beyond_donors, 0)
     return np.quantile(ends, [tail, 1 - tail], weights=probabilities, method="inverted_cdf")

@@ -90,8 +90,9 @@ def test_predict_one_typed_row(run):
 
 def test_a_typed_row_that_lacks_columns_keeps_the_warnings_of_its_cells(run):
     assert run("predict", "two.farm", f"--query={loans.TOWN}=Atlantis").err.count("Atlantis") == 1
-    far = run("predict", "number.farm", "--query=income=1e12", "--novelty").table.iloc[0]
-    assert far["unfamiliar_column"] == "income"
+    far = run("predict", "number.farm", "--query=income=1e12", "--novelty")
+    assert far.table["unfamiliar_column"][0] == "income"
+    assert "never did in training" in run("predict", "number.farm", "--query=owner=").err
 
 
 def test_counterfactuals_of_a_typed_row_start_from_typical_cells(run):

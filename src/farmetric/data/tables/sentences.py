@@ -147,8 +147,8 @@ def _load_model(name: str) -> _CachedModel:
         from transformers.utils import logging
     except ImportError as error:
         raise ImportError(
-            f"The sentence model {quote(name)} needs the extra farmetric[text]. In farmetric's "
-            "folder, run: pip install '.[text]'"
+            f"The sentence model {quote(name)} needs sentence-transformers. Install it with: "
+            "pip install 'farmetric[text]'"
         ) from error
     had_progress_bars = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()

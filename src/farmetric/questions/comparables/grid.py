@@ -15,12 +15,8 @@ from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.directions import MISSING
 from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
-from farmetric.questions.comparables.subjects import (
-    cells_of,
-    with_blank_columns,
-)
 from farmetric.questions.comparables.valuation import USUAL_SHARE, Valuations
-from farmetric.questions.imputation import predict_with_imputation
+from farmetric.questions.imputation import cells_of, predict_with_imputation, with_blank_columns
 from farmetric.questions.out_of_fold import predict_held_out
 from farmetric.questions.predictions import predict
 from farmetric.questions.similar.as_stored import as_stored

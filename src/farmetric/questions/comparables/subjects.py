@@ -10,13 +10,8 @@ from farmetric._core.wording import format_count, quote
 from farmetric.data.tables import Table
 from farmetric.data.tables.cells import format_cell
 from farmetric.predictor.model import Model
+from farmetric.questions.imputation import cells_of, with_blank_columns
 from farmetric.questions.predictions import far_row_notes
-from farmetric.questions.similar.lookup import given_columns
-
-
-def cells_of(table: Table) -> pd.DataFrame:
-    """Return a dense table's cells as a frame with its names, indexed by position."""
-    return pd.DataFrame(table.values).set_axis(table.names, axis=1).reset_index(drop=True)
 
 
 def with_valuation_times(model: Model, table: Table) -> Table:
@@ -39,14 +34,6 @@ def with_valuation_times(model: Model, table: Table) -> Table:
     cells = cells_of(time_encoding.read(table, time_encoding.locate(table)))
     cells[name] = cells[name].astype(object).mask(is_undated, latest).infer_objects()
     return replace(table, values=cells)
-
-
-def with_blank_columns(model: Model, table: Table) -> Table:
-    """Return a table that has all the kept columns, with missing values in those that it lacked."""
-    if given_columns(model, table).all():
-        return table
-    names = model.columns.encoding.names
-    return replace(table, values=cells_of(table).reindex(columns=names), names=names)
 
 
 def warn_of_far_cells(model: Model, table: Table, ids: pd.Index) -> None:

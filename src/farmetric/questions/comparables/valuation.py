@@ -20,9 +20,9 @@ from farmetric.predictor.targets import Numbers
 from farmetric.questions.comparables.adjustments import column_effects, effect_differences
 from farmetric.questions.comparables.subjects import (
     warn_of_far_cells,
-    with_blank_columns,
     with_valuation_times,
 )
+from farmetric.questions.imputation import with_blank_columns
 from farmetric.questions.similar.lookup import Lookup, Nearest, given_columns, query_table
 from farmetric.search.index import Index
 

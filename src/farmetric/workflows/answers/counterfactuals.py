@@ -14,7 +14,11 @@ from farmetric.questions.counterfactuals.goals import Goal, freedoms
 from farmetric.workflows.job import Job, Listener
 from farmetric.workflows.models import open_with
 from farmetric.workflows.reading.files import NewRowsFile
-from farmetric.workflows.reading.typed_row import require_table_or_query, table_or_query
+from farmetric.workflows.reading.typed_row import (
+    require_table_or_query,
+    table_or_query,
+    with_typical_cells,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +59,11 @@ class CounterfactualsJob(Job):
 
         def frames() -> Iterator[pd.DataFrame]:
             for chunk in rows.chosen(self.n * len(rows.needed)):
+                X = chunk[rows.needed]
+                if rows.absent:
+                    X = with_typical_cells(model, X, rows.absent)
                 with threads(saved.n_jobs) as pool:
-                    answer = find_counterfactuals(
-                        model, chunk[rows.needed], goal, limits, self.n, pool
-                    )
+                    answer = find_counterfactuals(model, X, goal, limits, self.n, pool)
                 yield counterfactual_frame(model, chunk.index, answer.warn_and_unwrap())
 
         return Counterfactuals(frames(), rows.facts.target, rows.is_regression)

@@ -7,7 +7,8 @@ from functools import partial
 import pandas as pd
 
 from farmetric._core.errors import Message, Option, UsageError
-from farmetric._core.wording import format_class
+from farmetric._core.notes import warn
+from farmetric._core.wording import format_class, quote_list
 from farmetric.data.tables import as_table
 from farmetric.predictor.capabilities import Predicts, StoresRows
 from farmetric.predictor.model import Model
@@ -75,7 +76,7 @@ class PredictJob(Job):
         """Return the model, the unread rows and the positive class's position."""
         require_table_or_query(self.file)
         saved, record = open_with(self.model, Predicts)
-        rows = table_or_query(saved, self.file, listener, allows_absent=True)
+        rows = table_or_query(saved, self.file, listener)
         rows.tally.is_novelty_shown = self.novelty
         positive = self._positive_class(record.target, rows)
         if self.novelty:
@@ -129,6 +130,10 @@ class PredictJob(Job):
             with quickest_pool(len(chunk), record.cost, n_jobs) as pool:
                 if rows.absent:
                     assert isinstance(record, Model)
+                    warn(
+                        f"The query lacks {quote_list(rows.absent, 10)}, so the prediction is "
+                        "averaged over their values in its nearest training rows."
+                    )
                     answer = predict_with_imputation(record, as_table(X), pool, coverage)
                 else:
                     answer = predict(record, X, pool, coverage, novelty=True)

@@ -55,7 +55,7 @@ class NewRows:
     inputs, needed : list of str
         The columns that the model was fitted on, and those that it uses.
     absent : list of str
-        The used columns that the rows were allowed to lack, which are then not `needed`.
+        The used columns that a typed row lacks, which are then not `needed`.
     id, target, by : str or None
         The columns of the ids, the labels and the subgroups.
     carried : list of str
@@ -296,9 +296,8 @@ class NewRows:
             self._find_embeddings(names, {*given.values(), self.id, self.target})
         elif not has_header or not (self._has_names or set(self.needed) <= set(names)):
             names = self._rename_by_position(names, given)
-        elif self._allows_absent and not set(self.needed).isdisjoint(names):
-            self.absent += [name for name in self.needed if name not in names]
-            self.needed = [name for name in self.needed if name in names]
+        elif self._allows_absent:
+            self.needed = [name for name in self.needed if name in names] or self.needed
         missing = [name for name in self.needed if name not in names]
         if missing:
             may_be_transposed = missing == self.needed and not self.file.reading.transpose

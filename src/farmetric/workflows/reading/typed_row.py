@@ -12,7 +12,7 @@ from farmetric.data.files import match_column
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import format_cell_in_words
 from farmetric.numerics.threads import UNCOMPILED
-from farmetric.predictor.capabilities import Predicts
+from farmetric.predictor.capabilities import Predicts, StoresTable
 from farmetric.predictor.model import Model
 from farmetric.questions.imputation import Donors
 from farmetric.storage.saved import SavedModel
@@ -32,16 +32,13 @@ def require_table_or_query(file: NewRowsFile) -> None:
         raise UsageError(_QUERY, " takes the place of TABLE. Leave one out.")
 
 
-def table_or_query(
-    saved: SavedModel, file: NewRowsFile, listener: Listener, *, allows_absent: bool = False
-) -> NewRows:
+def table_or_query(saved: SavedModel, file: NewRowsFile, listener: Listener) -> NewRows:
     """Return the typed row if there is one, and otherwise the table's rows.
 
-    The columns that a typed row lacks get typical cells, unless the caller ``allows_absent`` ones.
+    Only a typed row can lack columns, which are then `NewRows.absent`.
     """
-    if file.query:
-        return _TypedRow(saved, file, listener, allows_absent=allows_absent)
-    return NewRows(saved, file, listener)
+    reader = _TypedRow if file.query else NewRows
+    return reader(saved, file, listener)
 
 
 def query_frame(cells: dict[str, Any], dtype: type | None = object) -> pd.DataFrame:
@@ -67,11 +64,17 @@ class _TypedRow(NewRows):
         frame = query_frame({name: typed.get(name) for name in self.needed})
         parsed = with_notes(list)(record.read_blocks(as_table(frame)))
         refuse_unparsed_cells(parsed.notes)
-        absent = [name for name in self.needed if name not in typed]
-        if absent:
-            frame = self._without_or_imputed(frame, absent)
+        self.absent = [name for name in self.needed if name not in typed]
+        self.needed = [name for name in self.needed if name in typed]
+        if self.absent and not isinstance(record, StoresTable):
+            raise InputError(
+                f"The query lacks {quote_list(self.absent, 10)}, and a compact model has no rows "
+                "to impute from. Give every column, with ",
+                Option("query", "COLUMN="),
+                " for a missing value, or use the full model.",
+            )
         self.tally = Tally(None, n_rows=1, is_novelty_shown=self.tally.is_novelty_shown)
-        yield frame
+        yield frame[self.needed]
         self.tally.report(self.listener)
 
     def _typed_cells(self) -> dict[str, str | None]:
@@ -84,36 +87,18 @@ class _TypedRow(NewRows):
             cells[name] = value.strip() or None
         return cells
 
-    def _without_or_imputed(
-        self, frame: pd.DataFrame, absent: list[str], max_listed: int = 20
-    ) -> pd.DataFrame:
-        """Drop the columns that were not typed if that is allowed, or else impute them."""
-        record = self._saved.record
-        if not isinstance(record, Model):
-            raise InputError(
-                f"The query lacks {quote_list(absent, 10)}, and a compact model has no rows to "
-                "impute from. Give every column, with ",
-                Option("query", "COLUMN="),
-                " for a missing value, or use the full model.",
-            )
-        given = frame.drop(columns=absent)
-        if self._allows_absent:
-            self.needed = list(given.columns)
-            self.absent = absent
-            warn(
-                f"The query lacks {quote_list(absent, 10)}, so the prediction is averaged over "
-                "their values in its nearest training rows."
-            )
-            return given
 
-        # The answer will warn of the given cells.
-        donors = with_notes(Donors.of)(record, as_table(given), UNCOMPILED).data
-        imputed = {name: donors.typical_cell(name) for name in absent}
-        listed = [f"{name} = {format_cell_in_words(imputed[name])}" for name in absent[:max_listed]]
-        if len(absent) > max_listed:
-            listed.append("...")
-        warn(
-            f"The query lacks {format_count(len(absent), 'column')}, imputed from its nearest "
-            f"training rows: {', '.join(listed)}."
-        )
-        return query_frame(frame.iloc[0].to_dict() | imputed)
+def with_typical_cells(
+    model: Model, given: pd.DataFrame, absent: list[str], max_listed: int = 20
+) -> pd.DataFrame:
+    """Return a typed row with its donors' typical cell in each absent column, and list those."""
+    donors = Donors.of(model, as_table(given), UNCOMPILED)
+    imputed = {name: donors.typical_cell(name) for name in absent}
+    listed = [f"{name} = {format_cell_in_words(imputed[name])}" for name in absent[:max_listed]]
+    if len(absent) > max_listed:
+        listed.append("...")
+    warn(
+        f"The query lacks {format_count(len(absent), 'column')}, imputed from its nearest "
+        f"training rows: {', '.join(listed)}."
+    )
+    return query_frame(given.iloc[0].to_dict() | imputed)
