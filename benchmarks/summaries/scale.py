@@ -75,7 +75,7 @@ def index() -> pd.DataFrame:
             *(f"{1e3 * t:.1f} ms" for t in (x.exact_predict, x.index_predict, x.index_similar)),
             f"{x.index_predict_first:.0f} s",
             decimal(x.recall),
-            f"{x.index_loss / x.exact_loss - 1:+.2%}",
+            f"{x.index_loss / x.exact_loss - 1:+z.2%}",
         ]
         for x in found.itertuples()
     ]
