@@ -39,6 +39,8 @@ def test_a_delta_table_gives_what_delta_rs_reads(tmp_path, keys):
     table.delete("v = 2")
     table.create_checkpoint()
     (tmp_path / "_delta_log" / f"{0:020}.json").unlink()
+    # A table that was opened before the checkpoint still reads the deleted log entry.
+    table = DeltaTable(tmp_path)
     expected = pa.table(QueryBuilder().register("t", table).execute("SELECT * FROM t")).to_pandas()
     assert list(read_whole_and_in_pieces(tmp_path)) == list(expected)
     assert sorted_columns(read_table(tmp_path)) == sorted_columns(expected)

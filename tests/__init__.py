@@ -1,0 +1,1 @@
+"""These are the tests. This file keeps an installed package named `tests` from hiding them."""
