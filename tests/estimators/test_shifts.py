@@ -115,6 +115,22 @@ def test_a_join_of_a_table_with_natural_repeats_changes_nothing(joined_share):
     assert rmse(model, new, truth) < 1.05 * rmse(seeded(FARMRegressor).fit(X, y), new, truth)
 
 
+def catalogue_sales(products, seed):
+    """A product's sales have equal features and different prices. Half the products vary more."""
+    X, _ = linear(400)
+    X = X.iloc[products].reset_index(drop=True)
+    noise = np.random.default_rng(seed).normal(size=len(products))
+    return X, (X["a"] * X["b"] + 2 * X["a"]).to_numpy() + np.where(products < 200, 1, 0.05) * noise
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+@pytest.mark.parametrize("n_copies", [1, 2], ids=["as sold", "after a join"])
+def test_ranges_hold_for_rows_whose_stored_duplicates_disagree(n_copies):
+    X, y = catalogue_sales(np.r_[:400, :200], 0)
+    model = seeded(FARMRegressor).fit(pd.concat([X] * n_copies), np.tile(y, n_copies))
+    assert 0.86 < held(model, *catalogue_sales(np.tile(np.arange(200), 10), 1)) < 0.96
+
+
 def test_noisy_copies_with_one_target_are_duplicates():
     X, y = linear(300)
     copies = pd.concat([X] * 4) + 0.1 * np.random.default_rng(0).normal(size=(1200, 5))

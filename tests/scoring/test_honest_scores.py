@@ -115,6 +115,15 @@ def test_copies_that_differ_by_an_export_time_stay_together(quick):
     assert set(PATIENT[result.predictions["id"]]).isdisjoint(PATIENT[result.model.row_ids_])
 
 
+def test_duplicates_with_different_labels_are_scored_in_their_true_proportions(quick):
+    # Nine in ten cases of each profile have the label that its first column suggests.
+    X = pd.DataFrame(np.tile(np.random.default_rng(0).normal(size=(200, 4)), (10, 1)))
+    y = (X[0] > 0) ^ (X.index < 200)
+    with pytest.warns(TableWarning, match="are duplicates"):
+        result = assess(quick(), X.add_prefix("x"), y)
+    assert result.scores["accuracy"]["FARM"] == pytest.approx(0.9, abs=0.1)
+
+
 def test_rows_linked_through_ids_and_copies_together_stay_on_one_side(quick):
     # Each patient's last visit was filed again under the next patient, in chains of five.
     X, patient = np.random.default_rng(0).normal(size=(400, 4)), PATIENT.copy()

@@ -31,6 +31,7 @@ NAMES = (
     "compact_classifier",
     "compact_forecaster",
     "linker",
+    "replicates",
 )
 # By format, how many of them it can hold.
 COUNTS = {1: 5, 2: 8, 3: 12, 4: len(NAMES)}
@@ -70,6 +71,8 @@ def rows(name):
         return TEXTS[["text"]].assign(id=TABLE["id"], size=TABLE["size"], when=TABLE["when"])
     if name == "forecaster":
         return TABLE.assign(day=np.arange(60) * 7, size=TABLE["size"].fillna(-9))
+    if name == "replicates":
+        return np.tile(NUMBERS, (2, 1))
     if name == "sparse_classifier":
         return sparse.csr_array(np.maximum(NUMBERS, 0))
     return NUMBERS if name.startswith("farm") else TABLE
@@ -83,6 +86,8 @@ def fit(name):
         return farmetric.FARMLinker(random_state=0).fit(rows(name), rows(name)[::2])
     common = {"n_jobs": 1, "random_state": 0}
     y = np.exp(NUMBERS.sum(axis=1)) if name == "regressor" else LABELS
+    if name == "replicates":
+        y = rows(name).sum(axis=1) + np.sin(np.arange(120) ** 2) / 3
     given = (
         {"y": y} if name != "forecaster" else {"y": NUMBERS[:, 0] + np.arange(60), "time": "day"}
     )
@@ -100,6 +105,7 @@ def fit(name):
         "adapter": farmetric.FARMAdapter(n_components=3, **common),
         "text_classifier": farmetric.FARMClassifier(cv=2, **common),
         "regressor": farmetric.FARMRegressor(**common),
+        "replicates": farmetric.FARMRegressor(**common),
         "forecaster": farmetric.FARMRegressor(special_values={"size": [-9]}, **common),
     }[name].fit(rows(name), **given)
     if name == "adapter":
@@ -119,6 +125,8 @@ def results(name, model):
         return model.match(rows(name)[:8])["probability"].tolist()
     if name == "regressor":
         return model.predict_interval(TABLE[:8].assign(size=0.1)).tolist()
+    if name == "replicates":
+        return model.predict_interval(NUMBERS[:8]).tolist()
     if name == "forecaster":
         return model.predict_interval(rows(name)[:8].assign(day=450)).tolist()
     method = (

@@ -20,6 +20,7 @@ from farmetric.predictor.shifts import (
     MAX_ROWS_PER_SUBJECT,
     MUCH_HARDER_LOSS_RATIO,
     AfterTraining,
+    FarFromRows,
     Shift,
     UnseenValue,
 )
@@ -102,7 +103,7 @@ def harder_cases(model: Model) -> list[Case]:
             cases.append(Case(shift, "new_values", model.column_of(condition.position)))
         elif isinstance(condition, AfterTraining):
             cases.append(Case(shift, "later", model.column_of(condition.axis.position)))
-        else:
+        elif isinstance(condition, FarFromRows):
             cases.append(Case(shift, "far", None))
     # Rows of a new subject or a later date are also far from the others, and their column is the
     # clearer explanation.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
@@ -13,7 +14,7 @@ from farmetric.data.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.folds import automatic_splits, stratified_sample
 from farmetric.predictor.fitting.rows.frequency_weights import observation_counts
-from farmetric.predictor.fitting.rows.groups import GivenRowInfo, find_row_groups
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo, RowGroups, find_row_groups
 from farmetric.predictor.fitting.rows.time_order import earliest_rows_mask
 from farmetric.predictor.targets import Target
 
@@ -43,7 +44,7 @@ class Splitter:
     def split(self, table: Table, schema: Schema, target: Target, given: GivenRowInfo) -> HoldOut:
         """Hold out the latest rows if the times are given, and otherwise a stratified sample.
 
-        Duplicates and the rows of one group stay on one side, and duplicates are scored once.
+        Duplicates and the rows of one group stay on one side, and copies are scored once.
         """
         sample_size = self.effort.assessment_rows * self.n_parts // (self.n_parts - 1)
         rows = stratified_sample(target.strata, sample_size, self.rng)
@@ -67,8 +68,8 @@ class Splitter:
         else:
             is_training, is_held_out = self._split_in_time(row_groups.groups, given.times)
 
-        is_original = row_groups.originals == np.arange(len(rows))
-        scored = np.flatnonzero(is_held_out & is_original & (target.weights > 0))
+        candidates = np.flatnonzero(is_held_out & (target.weights > 0))
+        scored = self._sample_duplicates(candidates, row_groups)
         if not len(scored):
             raise InputError(
                 "No hold-out score is possible: all the held-out rows have a weight of 0."
@@ -82,6 +83,18 @@ class Splitter:
             held_out=rows[scored],
             held_out_weights=target.weights[scored],
         )
+
+    def _sample_duplicates(self, rows: Array, row_groups: RowGroups) -> Array:
+        """Keep as many rows of each set of duplicates as it has distinct targets.
+
+        They are drawn at random, since one row of each target would make all equally common.
+        """
+        [rng] = self.rng.spawn(1)
+        shuffled = rng.permutation(rows)
+        duplicates = row_groups.duplicates[shuffled]
+        rank_in_set = pd.Series(duplicates).groupby(duplicates).cumcount().to_numpy()
+        _, n_targets = row_groups.count_duplicates()
+        return np.sort(shuffled[rank_in_set < n_targets[shuffled]])
 
     def _split_groups(
         self, groups: Array, strata: Array, given: GivenRowInfo

@@ -95,6 +95,7 @@ RECORDS: dict[str, type] = {
     "fit_arguments": FitArguments,
     "forecast": Trend,
     "forest": Forest,
+    "has_duplicate": shifts.HasDuplicate,
     "held_out_map": HeldOutMap,
     "horizon": Horizon,
     "inputs": NumericInputs,

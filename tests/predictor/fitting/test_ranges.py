@@ -55,6 +55,18 @@ def test_ranges_cover_both_quiet_and_noisy_rows(coverage):
     )
 
 
+def test_a_spread_below_all_the_held_out_ones_narrows_the_range_no_further():
+    stack = calibrate(*simulate(400, 0))
+    estimates = np.full((3, 1), 55.0)
+    part_outputs = {
+        NEIGHBOURS: PartOutput(estimates, estimates[..., None]),
+        SPREAD: Spread.to_output(np.array([[0.0], [0.5], [2.0]])),
+    }
+    _, truth = simulate(3, 1)
+    unseen, quiet, noisy = np.diff(stack.ranges(part_outputs, truth, 0.9))[:, 0]
+    assert unseen == quiet < noisy
+
+
 def test_skewed_errors_miss_equally_often_on_each_side():
     def skewed(rng, shape):
         return rng.exponential(size=shape) - 1

@@ -52,6 +52,7 @@ def test_a_copy_with_another_target_is_grouped_but_stays_an_original():
     row_groups = groups_of(frame_of(RECORDS[SOURCE]), codes)
     assert_array_equal(row_groups.groups, SOURCE)
     assert_array_equal(row_groups.originals, np.r_[:101, 1:100])
+    assert_array_equal(row_groups.subgroups, row_groups.originals)
     assert row_groups.findings == ["50% of the rows are duplicates"]
 
 
@@ -59,7 +60,22 @@ def test_copies_are_found_despite_a_stamp():
     frame = frame_of(RECORDS[SOURCE]).assign(stamp=np.random.default_rng(2).random(200))
     row_groups = groups_of(frame, LABELS[SOURCE])
     assert_array_equal(row_groups.groups, SOURCE)
+    assert_array_equal(row_groups.originals, SOURCE)
     assert row_groups.findings == ["50% of the rows are duplicates except for 'stamp'"]
+
+
+def test_copies_that_differ_in_a_predictive_column_are_grouped_but_not_merged():
+    amounts = 2 * LABELS[SOURCE] + np.random.default_rng(2).normal(size=200)
+    row_groups = groups_of(frame_of(RECORDS[SOURCE]).assign(amount=amounts), LABELS[SOURCE])
+    assert_array_equal(row_groups.groups, SOURCE)
+    assert_array_equal(row_groups.subgroups, SOURCE)
+    assert_array_equal(row_groups.originals, np.arange(200))
+
+
+@pytest.mark.parametrize("given", [{"groups": SOURCE}, {"ids": pd.Index(SOURCE, name="patient")}])
+def test_a_subject_stays_one_subgroup_whatever_its_targets(given):
+    row_groups = groups_of(frame_of(RECORDS[SOURCE]), np.arange(200) // 100, **given)
+    assert_array_equal(row_groups.subgroups, SOURCE)
 
 
 def test_near_duplicates_are_grouped():
@@ -112,3 +128,11 @@ def test_natural_repeats_count_by_the_share_of_singletons():
     weights = training_set_of(frame_of(RECORDS[source]), classes(LABELS[source])).target.weights
     # 75 of the 125 rows are singletons, so a second copy adds 0.6 of a row.
     assert weights[0] / weights[99] == pytest.approx(1.6)
+
+
+def test_merged_duplicates_keep_the_proportions_of_their_targets():
+    # Every record comes four times: three with its label, and once with the other.
+    codes = np.r_[LABELS, LABELS, LABELS, 1 - LABELS]
+    frame = frame_of(np.tile(RECORDS, (4, 1)))
+    weights = training_set_of(frame, classes(codes)).target.weights
+    assert_allclose(weights, np.repeat([1.5, 0, 0, 0.5], 100))

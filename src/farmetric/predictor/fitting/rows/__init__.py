@@ -8,8 +8,8 @@ leaking between folds.
 Start with `training_set`. Its `prepare_training_set` uses the other modules in this order:
 
 1. `long_table` and `sampling` draw a sample of a table that is too long to learn from whole.
-2. `frequency_weights` expands a table whose weights are counts of cases. Otherwise `duplicates`
-   finds repeated rows, and `groups` merges those with the caller's groups and ids.
+2. `frequency_weights` expands a table whose weights are counts of cases. Otherwise `duplicates` and
+   `stamps` find repeated rows, and `groups` merges those with the caller's groups and ids.
 3. `time_order` ranks the rows by time, if the caller gave one, and finds the column that holds it.
 4. `training_folds` makes the folds, with the splitters of `folds` and `time_order`.
 

@@ -8,18 +8,12 @@ A *grouping* is an array that holds, for each row, the position of the first row
 ``input_columns`` holds, for each encoded input, the column that it came from, in ascending order.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.data.tables import Encoding
 from farmetric.data.tables.matrix import sample_rows
-from farmetric.numerics.design_effect import Clusters
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.fitting.selection.association import marginal_p_values
-from farmetric.predictor.parts.effects.basis import fit_basis
 from farmetric.predictor.targets import Target
 from farmetric.search.duplicates import (
     first_occurrences,
@@ -169,101 +163,7 @@ def dissolve_conflicting_groups(duplicates: Array, y: Array) -> Array:
     return np.where(is_conflicting, np.arange(len(duplicates)), duplicates)
 
 
-def subdivide_by_target(duplicates: Array, y: Array) -> Array:
-    """Return the grouping of the rows that share both their group and their target."""
-    _, target_codes = np.unique(y, return_inverse=True)
-    return first_occurrences(duplicates * len(duplicates) + target_codes)
-
-
-@dataclass(frozen=True)
-class StampedDuplicateFinder:
-    """This finds copies that differ only in *stamp* columns, such as the time of an export.
-
-    Attributes
-    ----------
-    n_probes : int
-        About this many rows are compared with their best match, to see which columns differ.
-    max_columns : int
-        A wider table is not searched for stamps.
-    significance : float
-        A column that affects the target at this level is not a stamp.
-    """
-
-    n_probes: int = 40
-    max_columns: int = 200
-    significance: float = 0.001
-
-    def find(self, values: Rows, value_encoding: Encoding, target: Target) -> tuple[Array, Array]:
-        """Return the grouping of the duplicates, and the positions of any stamp columns."""
-        columns = value_encoding.groups
-        exact = find_duplicates(values, columns)
-        stamps = self._candidate_stamps(values, columns, exact, target)
-        if not len(stamps):
-            return exact, stamps
-        is_compared = ~np.isin(columns, stamps)
-        stamped = find_duplicates(values[:, is_compared], columns[is_compared])
-        n_further = count_groups(exact) - count_groups(stamped)
-        are_many = n_further >= NOTABLE_DUPLICATE_SHARE * len(exact)
-        if are_many and self._have_no_effect(stamps, values, value_encoding, stamped, target):
-            return stamped, stamps
-        return exact, stamps[:0]
-
-    def _candidate_stamps(
-        self, values: Rows, input_columns: Array, duplicates: Array, target: Target
-    ) -> Array:
-        """Return the columns in which rows mostly differ from their best match of equal target.
-
-        There are no candidates if that is true of more than a third of the columns.
-        """
-        columns = np.unique(input_columns)
-        no_columns = columns[:0]
-        if sparse.issparse(values) or not 2 < len(columns) <= self.max_columns:
-            return no_columns
-        n_rows = values.shape[0]
-        starts = input_columns.searchsorted(columns)
-        differences = []
-        for probe in range(0, n_rows, 1 + n_rows // self.n_probes):
-            is_match = (target.values == target.values[probe]) & (duplicates != duplicates[probe])
-            if is_match.any():
-                differs = np.logical_or.reduceat(values[is_match] != values[probe], starts, axis=1)
-                differences.append(differs[differs.sum(axis=1).argmin()])
-        if not differences:
-            return no_columns
-        # Only some of the rows may have been copied, so only the closest quarter of matches count.
-        closest = sorted(differences, key=np.sum)[: 1 + len(differences) // 4]
-        candidates = columns[np.mean(closest, axis=0) > 0.5]
-        return candidates if len(candidates) <= len(columns) / 3 else no_columns
-
-    def _have_no_effect(
-        self,
-        stamps: Array,
-        values: Array,
-        value_encoding: Encoding,
-        duplicates: Array,
-        target: Target,
-    ) -> bool:
-        """Tell whether the stamps say nothing about the target among otherwise equal rows.
-
-        Such rows can have different targets by nature. But most copies share theirs, and where they
-        do not, a true stamp does not explain the difference.
-        """
-
-        def count_conflicts(y: Array) -> int:
-            return count_groups(subdivide_by_target(duplicates, y)) - count_groups(duplicates)
-
-        n_conflicts = count_conflicts(target.values)
-        if not n_conflicts:
-            return True
-        n_by_chance = count_conflicts(np.random.default_rng(0).permutation(target.values))
-        if n_conflicts > n_by_chance / 3:
-            return False
-
-        outputs = target.coarse().outputs
-        clusters = Clusters.of(duplicates)
-        cluster_means = clusters.indicator_matrix @ outputs / clusters.sizes[:, None]
-        deviations = outputs - cluster_means[clusters.codes]
-        stamp_values = values[:, np.isin(value_encoding.groups, stamps)]
-        basis = fit_basis(stamp_values, value_encoding.keep(stamps), 1)
-        p_values = marginal_p_values(basis, np.arange(len(duplicates)), deviations)
-        bonferroni_p_value = p_values.min() * len(p_values)
-        return bool(bonferroni_p_value > self.significance)
+def subdivide(grouping: Array, keys: Array) -> Array:
+    """Return the grouping of the rows that share both their group and their key, such as y."""
+    _, codes = np.unique(keys, return_inverse=True)
+    return first_occurrences(grouping * len(grouping) + codes)

@@ -8,7 +8,7 @@ predict the opposite. The cases are assigned to the folds instead, as if they we
 import numpy as np
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.predictor.fitting.rows.duplicates import subdivide_by_target
+from farmetric.predictor.fitting.rows.duplicates import subdivide
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.targets import Target
 from farmetric.search.duplicates import group_equal_rows
@@ -52,7 +52,7 @@ def _is_aggregated(
     target_shares = target_counts / len(equal_rows)
     chance_agreement = target_shares @ target_shares
     n_pairs = _count_pairs(equal_rows)
-    n_agreeing = _count_pairs(subdivide_by_target(equal_rows, target.values))
+    n_agreeing = _count_pairs(subdivide(equal_rows, target.values))
     standard_deviation = np.sqrt(n_pairs * chance_agreement * (1 - chance_agreement))
     return bool(n_agreeing < n_pairs * chance_agreement - min_z * standard_deviation)
 

@@ -17,11 +17,11 @@ from farmetric.data.tables import Encoding, Table
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.duplicates import (
     NOTABLE_DUPLICATE_SHARE,
-    StampedDuplicateFinder,
     count_groups,
     find_noisy_copies,
-    subdivide_by_target,
+    subdivide,
 )
+from farmetric.predictor.fitting.rows.stamps import StampedDuplicateFinder
 from farmetric.predictor.targets import Target
 from farmetric.search.duplicates import (
     first_occurrences,
@@ -72,7 +72,7 @@ class GivenRowInfo:
         """
         for codes in (self.groups, self.times):
             if codes is not None:
-                duplicates = first_occurrences(duplicates * (codes.max() + 1) + codes)
+                duplicates = subdivide(duplicates, codes)
         return duplicates
 
 
@@ -84,15 +84,29 @@ class RowGroups:
     ----------
     groups : ndarray of shape (n_rows,)
         For each row, the position of the first row of its group.
+    subgroups : ndarray of shape (n_rows,)
+        The same without the links between duplicates of different targets, which are no copies.
+    duplicates : ndarray of shape (n_rows,)
+        For each row, the first of its duplicates, leaving out any that differ in a predictive
+        stamp.
     originals : ndarray of shape (n_rows,)
-        For each row, the position of the first of its duplicates that has the same target.
+        For each row, the first of those duplicates that has the same target.
     findings : list of str
         A clause for the user about each kind of link that joins many rows.
     """
 
     groups: Array
+    subgroups: Array
+    duplicates: Array
     originals: Array
     findings: list[str]
+
+    def count_duplicates(self) -> tuple[Array, Array]:
+        """Return, for each row, the size of its set of duplicates, and its distinct targets."""
+        is_original = self.originals == np.arange(len(self.originals))
+        n_rows = np.bincount(self.duplicates)
+        n_targets = np.bincount(self.duplicates[is_original])
+        return n_rows[self.duplicates], n_targets[self.duplicates]
 
 
 def find_row_groups(
@@ -110,43 +124,57 @@ def find_row_groups(
     ``min_groups`` ids or groups are then ignored: they are more likely categories than subjects,
     and are too few to split.
     """
-    duplicates, findings = _find_all_duplicates(table, encoding, target, pool)
+    duplicates, predictive_codes, findings = _find_all_duplicates(table, encoding, target, pool)
     duplicates = given.subdivide(duplicates)
-    links = [duplicates]
+    subject_links = []
     if given.groups is not None:
-        links.append(given.groups)
+        subject_links.append(given.groups)
     elif given.times is None:
         id_codes = _id_codes(given.ids, min_groups)
         if id_codes is not None:
-            links.append(id_codes)
-            findings += _describe_merge(duplicates, _merge(links), "repeat another row's id")
-        if count_groups(_merge(links)) < min_groups:
+            subject_links.append(id_codes)
+            merged = _merge([duplicates, id_codes])
+            findings += _describe_merge(duplicates, merged, "repeat another row's id")
+        if count_groups(_merge([duplicates, *subject_links])) < min_groups:
             ungrouped = np.arange(table.n_rows)
-            return RowGroups(ungrouped, ungrouped, [])
-    return RowGroups(_merge(links), subdivide_by_target(duplicates, target.values), findings)
+            return RowGroups(ungrouped, ungrouped, ungrouped, ungrouped, findings=[])
+
+    mergeable = subdivide(duplicates, predictive_codes)
+    return RowGroups(
+        groups=_merge([duplicates, *subject_links]),
+        subgroups=_merge([subdivide(duplicates, target.values), *subject_links]),
+        duplicates=mergeable,
+        originals=subdivide(mergeable, target.values),
+        findings=findings,
+    )
 
 
 def _find_all_duplicates(
     table: Table, encoding: Encoding, target: Target, pool: ThreadPool
-) -> tuple[Array, list[str]]:
-    """Return the grouping of exact, stamped and near-duplicates, and the findings about them."""
+) -> tuple[Array, Array, list[str]]:
+    """Find exact, stamped and near-duplicates.
+
+    Return their grouping, the `StampedDuplicates.predictive_codes`, and the findings about them.
+    """
     value_encoding = encoding.with_levels()
     cells = value_encoding.cells(table)
     values = value_encoding.encode(cells)
-    duplicates, stamps = StampedDuplicateFinder().find(values, value_encoding, target)
+    finder = StampedDuplicateFinder()
+    duplicates, stamps, predictive_codes = finder.find(values, value_encoding, target)
     description = "are duplicates"
     if len(stamps):
         description += f" except for {quote_list([table.names[position] for position in stamps])}"
     findings = _describe_merge(np.arange(table.n_rows), duplicates, description)
     if len(encoding.sources) <= 2:
-        return duplicates, findings
+        return duplicates, predictive_codes, findings
 
     inputs = encoding.encode(cells, value_encoding, values)
     near_duplicates = _find_near_duplicates(inputs, duplicates, target, pool)
     if near_duplicates is None:
-        return duplicates, findings
+        return duplicates, predictive_codes, findings
     merged = _merge([duplicates, near_duplicates])
-    return merged, findings + _describe_merge(duplicates, merged, "are near-duplicates")
+    findings += _describe_merge(duplicates, merged, "are near-duplicates")
+    return merged, predictive_codes, findings
 
 
 def _find_near_duplicates(

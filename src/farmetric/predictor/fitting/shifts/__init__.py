@@ -7,7 +7,8 @@ shift gets its own stack and ranges. `farmetric.predictor.shifts` applies them t
 Start with `calibration`, which runs the other three modules:
 
 1. `columns` finds the columns that may hold a time or identify a subject.
-2. `folds` holds out the latest rows, whole subjects, or whole regions of the learned space.
+2. `folds` holds out the latest rows, whole subjects, whole regions of the learned space, or rows
+   whose duplicates stay among the training rows.
 3. `fitter` refits the parts on those folds, and fits a stack to their held-out rows.
 
 A *position* indexes a row's encoded values, and a *source* indexes the table's columns.

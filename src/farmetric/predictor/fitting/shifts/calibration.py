@@ -26,6 +26,7 @@ from farmetric.predictor.shifts import (
     HARDER_LOSS_RATIO,
     AfterTraining,
     FarFromRows,
+    HasDuplicate,
     Shift,
     UnseenValue,
 )
@@ -93,22 +94,24 @@ class ShiftCalibrator:
         self, splitter: ShiftSplitter, trend: Trend | None, subjects: list[int]
     ) -> list[ShiftFolds]:
         """Return the folds of each shift that has enough rows to be calibrated."""
-        shift_folds = [splitter.by_subject(position) for position in subjects]
+        subject_folds = [splitter.by_subject(position) for position in subjects]
+        shift_folds: list[ShiftFolds | None] = [*subject_folds]
         # Given the time, the usual folds already hold out later rows, far from the others.
         if self.training_set.dependence.times is None:
             # A new subject can share a measurement with a known one by chance, but not an id.
             sources = self.validation.examples.value_encoding.groups[subjects]
             id_folds = [
                 folds
-                for folds, source in zip(shift_folds, sources, strict=True)
+                for folds, source in zip(subject_folds, sources, strict=True)
                 if holds_ids(self.training_set, source)
             ]
-            region_folds = splitter.by_region(id_folds)
-            if region_folds is not None:
-                shift_folds.append(region_folds)
+            shift_folds.append(splitter.by_region(id_folds))
+            # For classes, such folds were no better than the duplicates' vote alone.
+            if self.training_set.target.has_ranges:
+                shift_folds.append(splitter.by_duplicate(self.min_rows))
             if trend is not None:
                 shift_folds.append(splitter.by_time(AfterTraining(trend.axis)))
-        return [folds for folds in shift_folds if self._has_enough_rows(folds)]
+        return [folds for folds in shift_folds if folds and self._has_enough_rows(folds)]
 
     def _has_enough_rows(self, folds: ShiftFolds) -> bool:
         n_held_out = sum(len(held_out) for _, held_out in folds.splits)
@@ -139,7 +142,8 @@ class ShiftCalibrator:
     ) -> tuple[list[Shift], list[HeldOutRows]]:
         """Return the shifts that need a stack of their own, and the held-out rows of each.
 
-        Later rows always do. Other shifts do if the usual stack is notably worse on them.
+        Later rows always do, for their trend. So do duplicates, whose usual ranges are too narrow
+        even if their loss is no higher. Other shifts do if the usual stack is notably worse there.
         """
         pool = self.options.pool
         shifts = []
@@ -147,9 +151,10 @@ class ShiftCalibrator:
         parts_by_shift = self._refit_parts(fitter, shift_folds)
         for folds, parts in zip(shift_folds, parts_by_shift, strict=True):
             is_later = isinstance(folds.condition, AfterTraining)
+            is_always_kept = is_later or isinstance(folds.condition, HasDuplicate)
             held_out = fitter.predict_held_out(folds, parts, [fitter.metric] * len(parts), pool)
             if (
-                not is_later
+                not is_always_kept
                 and fitter.relative_loss(fitter.ensemble.stack, held_out) < HARDER_LOSS_RATIO
             ):
                 continue

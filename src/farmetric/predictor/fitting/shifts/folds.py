@@ -1,4 +1,4 @@
-"""Make splits that hold out the latest rows, whole subjects, or whole regions of the space."""
+"""Make splits to hold out the latest rows, whole subjects or regions, or rows with duplicates."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,12 +10,19 @@ from farmetric._core.arrays import Array
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.duplicates import DUPLICATE_DISTANCE
+from farmetric.predictor.fitting.rows.duplicates import count_groups
 from farmetric.predictor.fitting.rows.folds import Split, hold_out
 from farmetric.predictor.fitting.rows.time_order import assign_periods, forward_folds
 from farmetric.predictor.fitting.rows.training_folds import drop_leaking_rows
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.learner import Examples
-from farmetric.predictor.shifts import AfterTraining, Condition, FarFromRows, UnseenValue
+from farmetric.predictor.shifts import (
+    AfterTraining,
+    Condition,
+    FarFromRows,
+    HasDuplicate,
+    UnseenValue,
+)
 from farmetric.search.duplicates import first_occurrences
 from farmetric.search.index import Index
 
@@ -24,7 +31,8 @@ from farmetric.search.index import Index
 class ShiftFolds:
     """These ``splits`` of the examples hold out only rows that meet the ``condition``.
 
-    ``groups`` holds each example's period, subject or region. Errors are correlated within one.
+    ``groups`` holds each example's period, subject, region or set of duplicates. Errors are
+    correlated within one.
     """
 
     condition: Condition
@@ -44,7 +52,7 @@ class ShiftSplitter:
         The examples under the finished model's metric.
     pool : ThreadPool
     n_folds : int
-        The most splits of subjects or of regions.
+        The most splits of a shift, except by time.
     enough_rows, enough_groups : int
         Further splits are skipped once this many rows of this many groups are held out.
     far_quantiles : pair of float
@@ -124,6 +132,27 @@ class ShiftSplitter:
                 )
                 return ShiftFolds(condition, self._take_until_enough(far_splits, regions), regions)
         return None
+
+    def by_duplicate(self, min_hidden: int) -> ShiftFolds | None:
+        """Hold out rows that have a duplicate among the training rows.
+
+        The usual folds hide a row's duplicates from it. If those have other targets, a new row that
+        equals them errs more than its distance of 0 suggests. The result is None if the folds hide
+        fewer than ``min_hidden`` such duplicates. Copies and a subject's rows still stay together.
+        """
+        training_set = self.training_set
+        groups = training_set.groups
+        subgroups = training_set.subgroups
+        if count_groups(subgroups) - count_groups(groups) < min_hidden:
+            return None
+        rng = np.random.default_rng(training_set.seed)
+        fold_numbers = (rng.permutation(subgroups.max() + 1) % self.n_folds)[subgroups]
+        splits = []
+        for number in range(self.n_folds):
+            train, held_out = hold_out(fold_numbers == number)
+            has_duplicate = self._nearest_distances(train, held_out) < DUPLICATE_DISTANCE
+            splits.append((train, held_out[has_duplicate]))
+        return ShiftFolds(HasDuplicate(), self._take_until_enough(splits, groups), groups)
 
     def _seen_values(self, position: int) -> Array:
         """Return the sorted values at ``position`` that the model has seen.

@@ -79,13 +79,18 @@ class RangeCalibrator:
         """Return the stack with ranges that are calibrated on these held-out rows."""
         weights = truth.weights
         errors = (truth.outputs - stack.scores(part_outputs))[:, 0]
-        exponents, residuals = self._normalise(errors, stack.log_spreads(part_outputs), weights)
+        log_spreads = stack.log_spreads(part_outputs)
+        exponents, residuals = self._normalise(errors, log_spreads, weights)
         residuals *= 1 + self.optimism / clusters.effective_sample_size(residuals)
         order = np.argsort(residuals)
         # With equal weights, the k-th of n is at the level k / (n + 1), as in conformal prediction.
         ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
         return replace(
-            stack, exponents=exponents, residuals=residuals[order], quantile_levels=ranks
+            stack,
+            exponents=exponents,
+            residuals=residuals[order],
+            quantile_levels=ranks,
+            min_log_spreads=log_spreads.min(axis=0),
         )
 
     def _normalise(self, errors: Array, log_spreads: Array, weights: Array) -> tuple[Array, Array]:

@@ -34,6 +34,9 @@ class NumberStack(Stack):
         The lower and the upper bound of all ranges, in the target's own unit.
     is_forecast : bool
         Whether an estimate may pass the stored targets too, as far as those limits.
+    min_log_spreads : ndarray of shape (n_spreads,) or None
+        The least value of each spread among the held-out rows. The powers are not extrapolated
+        below it: a row that equals a stored one can have a kriging variance near 0.
     size_offset : float
         This is added to the size of an estimate, so that its logarithm is finite.
     """
@@ -45,6 +48,7 @@ class NumberStack(Stack):
     quantile_levels: Floats
     limits: Floats
     is_forecast: bool = False
+    min_log_spreads: Floats | None = None
 
     def log_spreads(self, part_outputs: PartOutputs) -> Array:
         """Return the logarithms of the predictors of a large error, of shape (n_rows, n_spreads).
@@ -75,7 +79,10 @@ class NumberStack(Stack):
         lower_quantile, upper_quantile = np.interp(
             [tail, 1 - tail], self.quantile_levels, self.residuals
         )
-        scales = np.exp(self.log_spreads(part_outputs) @ self.exponents)
+        log_spreads = self.log_spreads(part_outputs)
+        if self.min_log_spreads is not None:
+            log_spreads = np.maximum(log_spreads, self.min_log_spreads)
+        scales = np.exp(log_spreads @ self.exponents)
         # A range always holds its estimate, however narrow it is asked to be.
         half_widths = scales * [-min(lower_quantile, 0), max(upper_quantile, 0)]
         for output in part_outputs.values():
@@ -102,7 +109,8 @@ class NumberStack(Stack):
             and is_finite(self.quantile_levels, n_held_out)
             and self.limits.shape == (2,)
             and self.limits[0] < self.limits[1]
-            and is_finite(self.exponents, n_spreads, 2),
+            and is_finite(self.exponents, n_spreads, 2)
+            and (self.min_log_spreads is None or is_finite(self.min_log_spreads, n_spreads)),
             "the weights of the stack",
         )
 

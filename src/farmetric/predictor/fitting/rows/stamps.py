@@ -1,0 +1,164 @@
+"""Find the copies of a row that differ only in *stamps*: columns such as the time of an export.
+
+`duplicates` defines a *grouping* and ``input_columns``.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from farmetric._core.arrays import Array, Rows
+from farmetric.data.tables import Encoding
+from farmetric.numerics.design_effect import Clusters
+from farmetric.predictor.fitting.rows.duplicates import (
+    NOTABLE_DUPLICATE_SHARE,
+    count_groups,
+    find_duplicates,
+    subdivide,
+)
+from farmetric.predictor.fitting.selection.association import marginal_p_values
+from farmetric.predictor.parts.effects.basis import fit_basis
+from farmetric.predictor.targets import Target
+from farmetric.search.duplicates import group_equal_rows
+
+
+class StampedDuplicates(NamedTuple):
+    """These rows are equal except for their stamps.
+
+    Attributes
+    ----------
+    grouping : ndarray of shape (n_rows,)
+    stamps : ndarray
+        The positions of the stamp columns, if there are any.
+    predictive_codes : ndarray of shape (n_rows,)
+        A code for each row's values in the stamps that predict the target. A join of customers to
+        their orders repeats each customer's target, whatever the order's amount. The amount can
+        still predict that target, so rows with different codes must not be merged.
+    """
+
+    grouping: Array
+    stamps: Array
+    predictive_codes: Array
+
+
+@dataclass(frozen=True)
+class StampedDuplicateFinder:
+    """This finds the stamp columns, and the rows that are equal in all the others.
+
+    Attributes
+    ----------
+    n_probes : int
+        About this many rows are compared with their best match, to see which columns differ.
+    max_columns : int
+        A wider table is not searched for stamps.
+    significance : float
+        The level of the tests of a column's effect on the target.
+    """
+
+    n_probes: int = 40
+    max_columns: int = 200
+    significance: float = 0.001
+
+    def find(self, values: Rows, value_encoding: Encoding, target: Target) -> StampedDuplicates:
+        """Return the rows that are equal except for any stamps."""
+        columns = value_encoding.groups
+        exact = find_duplicates(values, columns)
+        without_stamps = StampedDuplicates(exact, columns[:0], np.zeros_like(exact))
+        stamps = self._candidate_stamps(values, columns, exact, target)
+        if not len(stamps):
+            return without_stamps
+        is_compared = ~np.isin(columns, stamps)
+        stamped = find_duplicates(values[:, is_compared], columns[is_compared])
+        n_further = count_groups(exact) - count_groups(stamped)
+        are_many = n_further >= NOTABLE_DUPLICATE_SHARE * len(exact)
+        if not (are_many and self._have_no_effect(stamps, values, value_encoding, stamped, target)):
+            return without_stamps
+        codes = self._predictive_codes(stamps, values, value_encoding, stamped, target)
+        return StampedDuplicates(stamped, stamps, codes)
+
+    def _candidate_stamps(
+        self, values: Rows, input_columns: Array, duplicates: Array, target: Target
+    ) -> Array:
+        """Return the columns in which rows mostly differ from their best match of equal target.
+
+        There are no candidates if that is true of more than a third of the columns.
+        """
+        columns = np.unique(input_columns)
+        no_columns = columns[:0]
+        if sparse.issparse(values) or not 2 < len(columns) <= self.max_columns:
+            return no_columns
+        n_rows = values.shape[0]
+        starts = input_columns.searchsorted(columns)
+        differences = []
+        for probe in range(0, n_rows, 1 + n_rows // self.n_probes):
+            is_match = (target.values == target.values[probe]) & (duplicates != duplicates[probe])
+            if is_match.any():
+                differs = np.logical_or.reduceat(values[is_match] != values[probe], starts, axis=1)
+                differences.append(differs[differs.sum(axis=1).argmin()])
+        if not differences:
+            return no_columns
+        # Only some of the rows may have been copied, so only the closest quarter of matches count.
+        closest = sorted(differences, key=np.sum)[: 1 + len(differences) // 4]
+        candidates = columns[np.mean(closest, axis=0) > 0.5]
+        return candidates if len(candidates) <= len(columns) / 3 else no_columns
+
+    def _have_no_effect(
+        self,
+        stamps: Array,
+        values: Array,
+        value_encoding: Encoding,
+        duplicates: Array,
+        target: Target,
+    ) -> bool:
+        """Tell whether the stamps say nothing about the target among otherwise equal rows.
+
+        Such rows can have different targets by nature. But most copies share theirs, and where they
+        do not, a true stamp does not explain the difference.
+        """
+
+        def count_conflicts(y: Array) -> int:
+            return count_groups(subdivide(duplicates, y)) - count_groups(duplicates)
+
+        n_conflicts = count_conflicts(target.values)
+        if not n_conflicts:
+            return True
+        n_by_chance = count_conflicts(np.random.default_rng(0).permutation(target.values))
+        if n_conflicts > n_by_chance / 3:
+            return False
+
+        outputs = target.coarse().outputs
+        clusters = Clusters.of(duplicates)
+        cluster_means = clusters.indicator_matrix @ outputs / clusters.sizes[:, None]
+        deviations = outputs - cluster_means[clusters.codes]
+        p_values = _adjusted_p_values(stamps, values, value_encoding, deviations)
+        return bool(p_values.min() > self.significance)
+
+    def _predictive_codes(
+        self,
+        stamps: Array,
+        values: Array,
+        value_encoding: Encoding,
+        duplicates: Array,
+        target: Target,
+    ) -> Array:
+        """Return a code for each row's values in the stamps that predict the target."""
+        # One row of each group gives an independent sample.
+        rows = np.unique(duplicates)
+        outputs = target.coarse().outputs[rows]
+        p_values = _adjusted_p_values(stamps, values[rows], value_encoding, outputs)
+        is_predictive = np.isin(value_encoding.groups, stamps[p_values <= self.significance])
+        if not is_predictive.any():
+            return np.zeros_like(duplicates)
+        return group_equal_rows(values[:, is_predictive])
+
+
+def _adjusted_p_values(
+    columns: Array, values: Rows, value_encoding: Encoding, outputs: Array
+) -> Array:
+    """Return the Bonferroni-adjusted p-value of each column's marginal effect on the outputs."""
+    column_values = values[:, np.isin(value_encoding.groups, columns)]
+    basis = fit_basis(column_values, value_encoding.keep(columns), 1)
+    p_values = marginal_p_values(basis, np.arange(len(outputs)), outputs)
+    return p_values * len(p_values)
