@@ -131,6 +131,36 @@ def test_ranges_hold_for_rows_whose_stored_duplicates_disagree(n_copies):
     assert 0.86 < held(model, *catalogue_sales(np.tile(np.arange(200), 10), 1)) < 0.96
 
 
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+def test_quiet_duplicates_do_not_narrow_the_ranges_of_noisy_rows():
+    X, _ = linear(1000)
+    rng = np.random.default_rng(0)
+    is_quiet = (X["b"] > 1).to_numpy()
+    rows = np.r_[:1000, np.flatnonzero(is_quiet)]
+    signal = 2 * X["a"].to_numpy()
+    y = signal[rows] + np.where(is_quiet[rows], 0.1, 1) * rng.normal(size=len(rows))
+    model = seeded(FARMRegressor).fit(X.iloc[rows], y)
+    assert held(model, X[~is_quiet], (signal + rng.normal(size=1000))[~is_quiet]) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning", "ignore::farmetric.DriftWarning")
+def test_a_forecast_is_no_duplicate_of_a_row_of_the_last_day():
+    products, _ = linear(30)
+    rng = np.random.default_rng(0)
+
+    def sales(days):
+        dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.repeat(days, 30), "D")
+        X = pd.concat([products] * len(days), ignore_index=True).assign(date=dates)
+        return X, 2 * X["a"] + 0.1 * np.repeat(days, 30) + 0.3 * rng.normal(size=len(X))
+
+    X, y = sales(np.arange(40))
+    mistyped = y[::15] + 3 * rng.normal(size=80)
+    model = seeded(FARMRegressor).fit(pd.concat([X, X, X[::15]]), np.r_[y, y, mistyped])
+    # The days 46 and 39, which is the last, are the same weekday.
+    widths = [np.diff(model.predict_interval(sales([day])[0])).mean() for day in (45, 46)]
+    assert widths[1] < 1.3 * widths[0]
+
+
 def test_noisy_copies_with_one_target_are_duplicates():
     X, y = linear(300)
     copies = pd.concat([X] * 4) + 0.1 * np.random.default_rng(0).normal(size=(1200, 5))

@@ -10,11 +10,8 @@ import numpy as np
 
 from farmetric._core.array_checks import are_indices, require
 from farmetric._core.arrays import Array, Indices
-from farmetric.predictor.query import Query
+from farmetric.predictor.query import DUPLICATE_DISTANCE, Query
 from farmetric.predictor.targets import Target
-
-# The metric is scaled so that neighbours lie about 1 apart. A distance below this is rounding.
-DUPLICATE_DISTANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +39,7 @@ class DuplicateVote:
         is_candidate = query.distances < 100 * DUPLICATE_DISTANCE
         n_candidates = int(is_candidate.sum(axis=1).max())
         is_duplicate = np.zeros(query.neighbours.shape, bool)
-        is_duplicate[:, :n_candidates] = query.nearest_distances(n_candidates) < DUPLICATE_DISTANCE
+        is_duplicate[:, :n_candidates] = query.are_duplicates(n_candidates)
         return np.asarray(is_duplicate * self.counts[query.neighbours])
 
     def update(self, predictions: Array, target: Target, neighbours: Array, counts: Array) -> Array:

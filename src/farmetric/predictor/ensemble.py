@@ -20,7 +20,7 @@ from farmetric.predictor.parts.base import (
 )
 from farmetric.predictor.parts.trend.part import Trend
 from farmetric.predictor.query import Query
-from farmetric.predictor.shifts import Shift, UnseenValue
+from farmetric.predictor.shifts import HasDuplicate, Shift, UnseenValue
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Target
 
@@ -114,6 +114,9 @@ class Ensemble:
             widest = _union(widest, shifted)
             if isinstance(shift.condition, UnseenValue):
                 new_subject_ranges.append(shifted)
+            elif isinstance(shift.condition, HasDuplicate):
+                # It was calibrated where duplicates disagree, and other stored rows may be noisier.
+                widest = _union(widest, np.where(membership > 0, usual, np.nan))
         if len(new_subject_ranges) == 2:
             widest = _union(widest, self._crossed_ranges(estimates, usual, *new_subject_ranges))
         ranges = np.where(np.isnan(widest), usual, widest)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 # Novelty ranks a row's mean distance to this many neighbours. That detects an unknown class best:
 # with one neighbour, or with ten, the AUC is 0.01 lower.
 NOVELTY_NEIGHBOURS = 3
+# The metric is scaled so that neighbours lie about 1 apart. A distance below this is rounding.
+DUPLICATE_DISTANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +55,14 @@ class Neighbourhood:
 
         ``exclude`` holds, for each row, a stored row that it may not find, such as itself.
         """
+        is_clipped = None
         if self.ceilings is not None:
+            is_clipped = (rows.inputs > self.ceilings).any(axis=1)
             rows = replace(rows, inputs=self.clip_time(rows.inputs))
         points = self.metric.transform(rows.inputs, dtype=np.float32, pool=pool)
         n_neighbors = min(n_neighbors, self.index.n_available(exclude))
         distances, neighbours = self.index.nearest(points, n_neighbors, pool, exclude)
-        return Query(self, rows, points, distances, neighbours, pool)
+        return Query(self, rows, points, distances, neighbours, pool, is_clipped=is_clipped)
 
     def mean_distances(
         self, points: Array, n_neighbors: int, pool: ThreadPool, exclude: Array | None = None
@@ -95,6 +99,8 @@ class Query:
         The threads that the parts may use.
     unknown : ndarray of shape (n_rows, n_kept_columns) or None
         A mask of the cells that are missing or new, in columns where training had hardly any such.
+    is_clipped : ndarray of shape (n_rows,) or None
+        A mask of the rows whose time was clipped to the end of the training period.
     distance_cache : dict or None
         A cache for `Kernel.weights`, if several kernels are tried on these rows.
     design_cache : dict
@@ -108,6 +114,7 @@ class Query:
     neighbours: Array
     pool: ThreadPool
     unknown: Array | None = None
+    is_clipped: Array | None = None
     distance_cache: dict[int, Array] | None = None
     design_cache: dict[object, list[Rows]] = field(default_factory=dict, init=False)
     _outputs: dict["Part", "PartOutput"] = field(default_factory=dict, init=False)
@@ -121,6 +128,14 @@ class Query:
     def nearest_distances(self, count: int) -> Array:
         """Measure the exact distances from each row to its first ``count`` neighbours."""
         return self.stored.index.distances(self.points, self.neighbours[:, :count])
+
+    def are_duplicates(self, count: int) -> Array:
+        """Tell, for each row, which of its first ``count`` neighbours equal it.
+
+        A later row equals none, although its clipped time can match the last training rows.
+        """
+        are_equal = self.nearest_distances(count) < DUPLICATE_DISTANCE
+        return are_equal if self.is_clipped is None else are_equal & ~self.is_clipped[:, None]
 
     def mean_distance(self) -> Array:
         """Return each row's mean distance to its nearest few neighbours, which novelty ranks."""

@@ -3,8 +3,8 @@
 Shuffled folds show how a model errs on rows that have a stored row nearby, a known subject and a
 date within the training period. A new row may lack any of these. Each such *distribution shift*
 has its own stack and ranges, calibrated on folds that hold out whole regions, whole subjects or the
-latest rows. So has a row that equals a stored one, since shuffled folds keep duplicates together.
-A `Condition` says, without the target, to what degree a row belongs to the shift.
+latest rows. Rows that equal a stored one are a shift too, because shuffled folds never separate
+duplicates. A `Condition` says, without the target, to what degree a row belongs to the shift.
 """
 
 from abc import ABC, abstractmethod
@@ -14,12 +14,11 @@ import numpy as np
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
-from farmetric.predictor.duplicates import DUPLICATE_DISTANCE
 from farmetric.predictor.parts.trend.part import TimeAxis
 from farmetric.predictor.query import Query
 from farmetric.predictor.stack import Stack
 
-# From this `Shift.relative_loss` up, a shift has its own stack and a listed score.
+# From this `Shift.relative_loss` up, a shift's rows count as harder than the usual ones.
 HARDER_LOSS_RATIO = 1.1
 # From this one up, the score on shuffled folds would mislead about the shift's rows.
 MUCH_HARDER_LOSS_RATIO = 1.5
@@ -70,7 +69,7 @@ class HasDuplicate(Condition):
     """A stored row equals the row in every kept column."""
 
     def membership(self, query: Query) -> Array:
-        return np.asarray(query.nearest_distances(1)[:, 0] < DUPLICATE_DISTANCE, np.float64)
+        return query.are_duplicates(1)[:, 0].astype(np.float64)
 
     def check(self, n_values: int) -> None:
         """Do nothing, since the condition has no parameters."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.duplicates import DUPLICATE_DISTANCE
 from farmetric.predictor.model import Model
+from farmetric.predictor.query import DUPLICATE_DISTANCE
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.predictions import Predictions
 

@@ -93,7 +93,10 @@ class Case:
 
 
 def harder_cases(model: Model) -> list[Case]:
-    """Return the model's shifts that are harder than shuffled rows, the hardest first."""
+    """Return the shifts that are harder than shuffled rows, the hardest first.
+
+    Rows that equal a stored one are left out: only their disagreeing duplicates were held out.
+    """
     cases = []
     for shift in sorted(model.ensemble.shifts, key=lambda shift: -shift.relative_loss):
         condition = shift.condition

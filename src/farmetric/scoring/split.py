@@ -44,7 +44,7 @@ class Splitter:
     def split(self, table: Table, schema: Schema, target: Target, given: GivenRowInfo) -> HoldOut:
         """Hold out the latest rows if the times are given, and otherwise a stratified sample.
 
-        Duplicates and the rows of one group stay on one side, and copies are scored once.
+        Duplicates and the rows of one group stay on one side. Duplicates are sampled for scoring.
         """
         sample_size = self.effort.assessment_rows * self.n_parts // (self.n_parts - 1)
         rows = stratified_sample(target.strata, sample_size, self.rng)
@@ -85,16 +85,16 @@ class Splitter:
         )
 
     def _sample_duplicates(self, rows: Array, row_groups: RowGroups) -> Array:
-        """Keep as many rows of each set of duplicates as it has distinct targets.
+        """Keep as many rows of each set of duplicates as its effective size.
 
-        They are drawn at random, since one row of each target would make all equally common.
+        They are drawn at random, which keeps the proportions of the targets.
         """
         [rng] = self.rng.spawn(1)
         shuffled = rng.permutation(rows)
         duplicates = row_groups.duplicates[shuffled]
         rank_in_set = pd.Series(duplicates).groupby(duplicates).cumcount().to_numpy()
-        _, n_targets = row_groups.count_duplicates()
-        return np.sort(shuffled[rank_in_set < n_targets[shuffled]])
+        n_kept = row_groups.effective_set_sizes[shuffled].round()
+        return np.sort(shuffled[rank_in_set < n_kept])
 
     def _split_groups(
         self, groups: Array, strata: Array, given: GivenRowInfo

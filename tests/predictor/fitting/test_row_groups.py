@@ -52,7 +52,7 @@ def test_a_copy_with_another_target_is_grouped_but_stays_an_original():
     row_groups = groups_of(frame_of(RECORDS[SOURCE]), codes)
     assert_array_equal(row_groups.groups, SOURCE)
     assert_array_equal(row_groups.originals, np.r_[:101, 1:100])
-    assert_array_equal(row_groups.subgroups, row_groups.originals)
+    assert_array_equal(row_groups.copy_groups, row_groups.originals)
     assert row_groups.findings == ["50% of the rows are duplicates"]
 
 
@@ -64,18 +64,26 @@ def test_copies_are_found_despite_a_stamp():
     assert row_groups.findings == ["50% of the rows are duplicates except for 'stamp'"]
 
 
-def test_copies_that_differ_in_a_predictive_column_are_grouped_but_not_merged():
+@pytest.mark.parametrize(("n_conflicts", "originals"), [(0, SOURCE), (10, np.arange(200))])
+def test_rows_that_differ_in_a_predictive_column_are_merged_only_if_they_agree(
+    n_conflicts, originals
+):
     amounts = 2 * LABELS[SOURCE] + np.random.default_rng(2).normal(size=200)
-    row_groups = groups_of(frame_of(RECORDS[SOURCE]).assign(amount=amounts), LABELS[SOURCE])
+    codes = LABELS[SOURCE] ^ (np.arange(200) < n_conflicts)
+    row_groups = groups_of(frame_of(RECORDS[SOURCE]).assign(amount=amounts), codes)
     assert_array_equal(row_groups.groups, SOURCE)
-    assert_array_equal(row_groups.subgroups, SOURCE)
-    assert_array_equal(row_groups.originals, np.arange(200))
+    assert_array_equal(row_groups.originals, originals)
+
+
+def test_a_key_with_many_matches_in_a_join_is_one_group():
+    source = np.r_[SOURCE, [0] * 50]
+    assert_array_equal(groups_of(frame_of(RECORDS[source]), LABELS[source]).groups, source)
 
 
 @pytest.mark.parametrize("given", [{"groups": SOURCE}, {"ids": pd.Index(SOURCE, name="patient")}])
-def test_a_subject_stays_one_subgroup_whatever_its_targets(given):
+def test_a_subject_stays_one_copy_group_whatever_its_targets(given):
     row_groups = groups_of(frame_of(RECORDS[SOURCE]), np.arange(200) // 100, **given)
-    assert_array_equal(row_groups.subgroups, SOURCE)
+    assert_array_equal(row_groups.copy_groups, SOURCE)
 
 
 def test_near_duplicates_are_grouped():
@@ -136,3 +144,10 @@ def test_merged_duplicates_keep_the_proportions_of_their_targets():
     frame = frame_of(np.tile(RECORDS, (4, 1)))
     weights = training_set_of(frame, classes(codes)).target.weights
     assert_allclose(weights, np.repeat([1.5, 0, 0, 0.5], 100))
+
+
+def test_a_set_of_duplicates_gains_no_weight_by_holding_a_rare_class():
+    codes = np.arange(1000) < 30
+    frame = frame_of(np.tile(RECORDS, (10, 1)))
+    weights = training_set_of(frame, classes(codes.astype(int))).target.weights
+    assert np.average(codes, weights=weights) == pytest.approx(0.03)

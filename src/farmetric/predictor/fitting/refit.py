@@ -13,7 +13,6 @@ from farmetric.data.tables.matrix import sample_rows
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.record import encoded_blocks
-from farmetric.predictor.duplicates import DUPLICATE_DISTANCE
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.fitting.cross_validation import Validation
 from farmetric.predictor.fitting.duplicate_vote import fit_duplicate_vote
@@ -27,7 +26,7 @@ from farmetric.predictor.parts.learner import PartFit, fit_in_order
 from farmetric.predictor.parts.trend.learner import TrendFit
 from farmetric.predictor.parts.trend.part import Trend
 from farmetric.predictor.provenance import OutOfFold
-from farmetric.predictor.query import Neighbourhood
+from farmetric.predictor.query import DUPLICATE_DISTANCE, Neighbourhood
 from farmetric.search.index import Index
 
 

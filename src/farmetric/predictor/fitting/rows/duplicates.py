@@ -55,7 +55,8 @@ def find_duplicates(
     """Return the grouping of equal rows, except where chance explains that they are equal.
 
     A group is a common case, such as a blank form, if it has over ``common_ratio`` times the median
-    group's size and over ``common_share`` of all the rows. Its rows are not duplicates.
+    group's size and over ``common_share`` of all the rows. Its rows are not duplicates, unless most
+    other rows have duplicates too, as after a join in which a few keys have many matches.
     """
     ungrouped = np.arange(rows.shape[0])
     duplicates = group_equal_rows(rows)
@@ -69,7 +70,11 @@ def find_duplicates(
     group_sizes = np.bincount(duplicates)
     median_size = np.median(group_sizes[group_sizes > 0])
     max_size = max(common_ratio * median_size, common_share * len(ungrouped))
-    return np.where(group_sizes[duplicates] > max_size, ungrouped, duplicates)
+    sizes = group_sizes[duplicates]
+    is_common = sizes > max_size
+    if np.median(sizes[~is_common]) > 1:
+        return duplicates
+    return np.where(is_common, ungrouped, duplicates)
 
 
 def _count_repeats(grouping: Array) -> int:

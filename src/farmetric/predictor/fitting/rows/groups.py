@@ -84,29 +84,38 @@ class RowGroups:
     ----------
     groups : ndarray of shape (n_rows,)
         For each row, the position of the first row of its group.
-    subgroups : ndarray of shape (n_rows,)
-        The same without the links between duplicates of different targets, which are no copies.
+    copy_groups : ndarray of shape (n_rows,)
+        Like ``groups``, but duplicates are linked only if they are *copies*, with the same target.
     duplicates : ndarray of shape (n_rows,)
-        For each row, the first of its duplicates, leaving out any that differ in a predictive
-        stamp.
+        For each row, the position of the first of its duplicates.
     originals : ndarray of shape (n_rows,)
-        For each row, the first of those duplicates that has the same target.
+        For each row, the position of the first of its copies with the same predictive stamps.
+    disagreement : float
+        Among the rows that duplicate an earlier row, the share that are not copies of any.
     findings : list of str
         A clause for the user about each kind of link that joins many rows.
     """
 
     groups: Array
-    subgroups: Array
+    copy_groups: Array
     duplicates: Array
     originals: Array
+    disagreement: float
     findings: list[str]
 
-    def count_duplicates(self) -> tuple[Array, Array]:
-        """Return, for each row, the size of its set of duplicates, and its distinct targets."""
-        is_original = self.originals == np.arange(len(self.originals))
-        n_rows = np.bincount(self.duplicates)
-        n_targets = np.bincount(self.duplicates[is_original])
-        return n_rows[self.duplicates], n_targets[self.duplicates]
+    @property
+    def set_sizes(self) -> Array:
+        """Return, for each row, the number of rows in its set of duplicates."""
+        return np.bincount(self.duplicates)[self.duplicates]
+
+    @property
+    def effective_set_sizes(self) -> Array:
+        """Return, for each row, how many separate observations its set of duplicates counts as.
+
+        That is 1 if the table's duplicates are all copies, and the set's size if none are. Counting
+        each set's own distinct targets instead would favour the sets that hold a rare class.
+        """
+        return np.asarray(1 + self.disagreement * (self.set_sizes - 1))
 
 
 def find_row_groups(
@@ -137,14 +146,16 @@ def find_row_groups(
             findings += _describe_merge(duplicates, merged, "repeat another row's id")
         if count_groups(_merge([duplicates, *subject_links])) < min_groups:
             ungrouped = np.arange(table.n_rows)
-            return RowGroups(ungrouped, ungrouped, ungrouped, ungrouped, findings=[])
+            return RowGroups(ungrouped, ungrouped, ungrouped, ungrouped, 0.0, findings=[])
 
-    mergeable = subdivide(duplicates, predictive_codes)
+    copies = subdivide(duplicates, target.values)
+    n_sets = count_groups(duplicates)
     return RowGroups(
         groups=_merge([duplicates, *subject_links]),
-        subgroups=_merge([subdivide(duplicates, target.values), *subject_links]),
-        duplicates=mergeable,
-        originals=subdivide(mergeable, target.values),
+        copy_groups=_merge([copies, *subject_links]),
+        duplicates=duplicates,
+        originals=subdivide(copies, predictive_codes),
+        disagreement=(count_groups(copies) - n_sets) / max(table.n_rows - n_sets, 1),
         findings=findings,
     )
 

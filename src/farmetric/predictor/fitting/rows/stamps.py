@@ -33,9 +33,9 @@ class StampedDuplicates(NamedTuple):
     stamps : ndarray
         The positions of the stamp columns, if there are any.
     predictive_codes : ndarray of shape (n_rows,)
-        A code for each row's values in the stamps that predict the target. A join of customers to
-        their orders repeats each customer's target, whatever the order's amount. The amount can
-        still predict that target, so rows with different codes must not be merged.
+        Rows with different codes must not be merged. Where many of the grouped rows disagree, they
+        may be distinct cases, such as two computers that differ only in price. Rows then share a
+        code only if they agree in every stamp that predicts the target.
     """
 
     grouping: Array
@@ -55,11 +55,17 @@ class StampedDuplicateFinder:
         A wider table is not searched for stamps.
     significance : float
         The level of the tests of a column's effect on the target.
+    join_conflicts, max_conflicts : float
+        A *conflict* is a further target among otherwise equal rows. Up to the first share of the
+        conflicts that chance would give, the rows are taken for the copies that a join makes.
+        Above the second, they are not duplicates at all.
     """
 
     n_probes: int = 40
     max_columns: int = 200
     significance: float = 0.001
+    join_conflicts: float = 0.1
+    max_conflicts: float = 1 / 3
 
     def find(self, values: Rows, value_encoding: Encoding, target: Target) -> StampedDuplicates:
         """Return the rows that are equal except for any stamps."""
@@ -72,9 +78,16 @@ class StampedDuplicateFinder:
         is_compared = ~np.isin(columns, stamps)
         stamped = find_duplicates(values[:, is_compared], columns[is_compared])
         n_further = count_groups(exact) - count_groups(stamped)
-        are_many = n_further >= NOTABLE_DUPLICATE_SHARE * len(exact)
-        if not (are_many and self._have_no_effect(stamps, values, value_encoding, stamped, target)):
+        if n_further < NOTABLE_DUPLICATE_SHARE * len(exact):
             return without_stamps
+
+        conflicts = _relative_conflicts(stamped, target)
+        if conflicts > self.max_conflicts:
+            return without_stamps
+        if conflicts and self._explain_conflicts(stamps, values, value_encoding, stamped, target):
+            return without_stamps
+        if conflicts <= self.join_conflicts:
+            return StampedDuplicates(stamped, stamps, np.zeros_like(exact))
         codes = self._predictive_codes(stamps, values, value_encoding, stamped, target)
         return StampedDuplicates(stamped, stamps, codes)
 
@@ -104,7 +117,7 @@ class StampedDuplicateFinder:
         candidates = columns[np.mean(closest, axis=0) > 0.5]
         return candidates if len(candidates) <= len(columns) / 3 else no_columns
 
-    def _have_no_effect(
+    def _explain_conflicts(
         self,
         stamps: Array,
         values: Array,
@@ -112,28 +125,13 @@ class StampedDuplicateFinder:
         duplicates: Array,
         target: Target,
     ) -> bool:
-        """Tell whether the stamps say nothing about the target among otherwise equal rows.
-
-        Such rows can have different targets by nature. But most copies share theirs, and where they
-        do not, a true stamp does not explain the difference.
-        """
-
-        def count_conflicts(y: Array) -> int:
-            return count_groups(subdivide(duplicates, y)) - count_groups(duplicates)
-
-        n_conflicts = count_conflicts(target.values)
-        if not n_conflicts:
-            return True
-        n_by_chance = count_conflicts(np.random.default_rng(0).permutation(target.values))
-        if n_conflicts > n_by_chance / 3:
-            return False
-
+        """Tell whether the stamps have an effect on the target among otherwise equal rows."""
         outputs = target.coarse().outputs
         clusters = Clusters.of(duplicates)
         cluster_means = clusters.indicator_matrix @ outputs / clusters.sizes[:, None]
         deviations = outputs - cluster_means[clusters.codes]
         p_values = _adjusted_p_values(stamps, values, value_encoding, deviations)
-        return bool(p_values.min() > self.significance)
+        return bool(p_values.min() <= self.significance)
 
     def _predictive_codes(
         self,
@@ -143,7 +141,10 @@ class StampedDuplicateFinder:
         duplicates: Array,
         target: Target,
     ) -> Array:
-        """Return a code for each row's values in the stamps that predict the target."""
+        """Return a code for each row's values in the stamps that predict the target.
+
+        A stamp has no effect within a group of duplicates, but it can have one between the groups.
+        """
         # One row of each group gives an independent sample.
         rows = np.unique(duplicates)
         outputs = target.coarse().outputs[rows]
@@ -152,6 +153,15 @@ class StampedDuplicateFinder:
         if not is_predictive.any():
             return np.zeros_like(duplicates)
         return group_equal_rows(values[:, is_predictive])
+
+
+def _relative_conflicts(duplicates: Array, target: Target) -> float:
+    """Return the conflicts among the duplicates, as a share of those with shuffled targets."""
+    n_groups = count_groups(duplicates)
+    shuffled = np.random.default_rng(0).permutation(target.values)
+    n_conflicts = count_groups(subdivide(duplicates, target.values)) - n_groups
+    n_by_chance = count_groups(subdivide(duplicates, shuffled)) - n_groups
+    return n_conflicts / max(n_by_chance, 1)
 
 
 def _adjusted_p_values(

@@ -61,7 +61,7 @@ class TrainingSet:
     effort : Effort
     dependence : Dependence
         The groups and times of all the table's rows.
-    subgroups : ndarray of shape (n_examples,)
+    copy_groups : ndarray of shape (n_examples,)
         Each example's group, if duplicates with different targets are not linked.
     duplicate_counts : ndarray of shape (n_rows,)
         How many rows each row represents: an original counts its duplicates too, and they have 0.
@@ -82,7 +82,7 @@ class TrainingSet:
     seed: int
     effort: Effort
     dependence: Dependence
-    subgroups: Array
+    copy_groups: Array
     duplicate_counts: Array
     stored_positions: Array | None = None
     long_sample: LongSample | None = None
@@ -185,7 +185,7 @@ class _RowChoice(NamedTuple):
     rows: Array
     target: Target
     groups: Array | None
-    subgroups: Array
+    copy_groups: Array
     duplicate_counts: Array
 
 
@@ -235,13 +235,13 @@ def prepare_training_set(
         rows=np.intersect1d(sampled, active, assume_unique=True),
         target=target,
         groups=given.groups,
-        subgroups=np.arange(table.n_rows) if given.groups is None else given.groups,
+        copy_groups=np.arange(table.n_rows) if given.groups is None else given.groups,
         duplicate_counts=np.ones(table.n_rows, np.intp),
     )
     if not is_explicit_cv(cv):
         max_cases = effort.training_rows if whole is None else None
         choice = _account_for_repeats(choice, table, plain, given, max_cases, pool)
-    rows, target, groups, subgroups, duplicate_counts = _drop_outliers(choice)
+    rows, target, groups, copy_groups, duplicate_counts = _drop_outliers(choice)
 
     time_column = None if given.times is None else find_time_column(table, schema, given.times)
     dependence = Dependence(groups, given.times, time_column)
@@ -263,7 +263,7 @@ def prepare_training_set(
         seed=seed,
         effort=effort,
         dependence=dependence,
-        subgroups=subgroups[rows],
+        copy_groups=copy_groups[rows],
         duplicate_counts=duplicate_counts,
         stored_positions=stored,
         long_sample=whole,
@@ -314,22 +314,22 @@ def _collapse_duplicates(choice: _RowChoice, row_groups: RowGroups) -> _RowChoic
     if count_groups(row_groups.groups) < len(rows):
         groups = np.arange(n_table_rows)
         groups[rows] = rows[row_groups.groups]
-    subgroups = np.arange(n_table_rows)
-    subgroups[rows] = rows[row_groups.subgroups]
+    copy_groups = np.arange(n_table_rows)
+    copy_groups[rows] = rows[row_groups.copy_groups]
     duplicate_counts = np.ones(n_table_rows, np.intp)
     duplicate_counts[rows] = np.bincount(row_groups.originals, minlength=len(rows))
 
     # Where rows recur by nature, many have occurred only once so far, and each duplicate should
-    # count. Where all were copied, a set of duplicates should count once for each of its targets.
+    # count. Where all were copied, a set of duplicates should count as its effective size.
     # The share of rows that are alone in their group interpolates between the two. The whole set
     # has one factor, which keeps the proportions of its targets.
     singleton_share = np.mean(np.bincount(row_groups.groups)[row_groups.groups] == 1)
-    n_duplicates, n_targets = row_groups.count_duplicates()
-    factors = singleton_share + (1 - singleton_share) * n_targets / n_duplicates
+    effective_shares = row_groups.effective_set_sizes / row_groups.set_sizes
+    factors = singleton_share + (1 - singleton_share) * effective_shares
     weights = choice.target.weights.copy()
     weights[rows] = np.bincount(row_groups.originals, weights[rows], len(rows)) * factors
     target = replace(choice.target, weights=weights)
-    return _RowChoice(rows, target, groups, subgroups, duplicate_counts)
+    return _RowChoice(rows, target, groups, copy_groups, duplicate_counts)
 
 
 def _drop_outliers(choice: _RowChoice) -> _RowChoice:

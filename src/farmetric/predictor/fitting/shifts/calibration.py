@@ -25,7 +25,6 @@ from farmetric.predictor.parts.trend.part import Trend
 from farmetric.predictor.shifts import (
     HARDER_LOSS_RATIO,
     AfterTraining,
-    FarFromRows,
     HasDuplicate,
     Shift,
     UnseenValue,
@@ -142,8 +141,8 @@ class ShiftCalibrator:
     ) -> tuple[list[Shift], list[HeldOutRows]]:
         """Return the shifts that need a stack of their own, and the held-out rows of each.
 
-        Later rows always do, for their trend. So do duplicates, whose usual ranges are too narrow
-        even if their loss is no higher. Other shifts do if the usual stack is notably worse there.
+        Later rows always do, for their trend. So do duplicates, whose usual ranges can be too
+        narrow even if their loss is no higher. Others do if the usual stack is notably worse there.
         """
         pool = self.options.pool
         shifts = []
@@ -215,4 +214,4 @@ def _precedence(shift: Shift) -> tuple[bool, float]:
 
     A row that belongs to several shifts is answered by the last of them.
     """
-    return not isinstance(shift.condition, FarFromRows), shift.relative_loss
+    return isinstance(shift.condition, UnseenValue | AfterTraining), shift.relative_loss

@@ -1,4 +1,4 @@
-"""Make splits to hold out the latest rows, whole subjects or regions, or rows with duplicates."""
+"""Make splits that hold out the latest rows, subjects, regions, or rows with duplicates."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from sklearn.cluster import kmeans_plusplus
 from farmetric._core.arrays import Array
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.duplicates import DUPLICATE_DISTANCE
 from farmetric.predictor.fitting.rows.duplicates import count_groups
 from farmetric.predictor.fitting.rows.folds import Split, hold_out
 from farmetric.predictor.fitting.rows.time_order import assign_periods, forward_folds
 from farmetric.predictor.fitting.rows.training_folds import drop_leaking_rows
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.learner import Examples
+from farmetric.predictor.query import DUPLICATE_DISTANCE
 from farmetric.predictor.shifts import (
     AfterTraining,
     Condition,
@@ -133,20 +133,21 @@ class ShiftSplitter:
                 return ShiftFolds(condition, self._take_until_enough(far_splits, regions), regions)
         return None
 
-    def by_duplicate(self, min_hidden: int) -> ShiftFolds | None:
+    def by_duplicate(self, min_conflicts: int) -> ShiftFolds | None:
         """Hold out rows that have a duplicate among the training rows.
 
         The usual folds hide a row's duplicates from it. If those have other targets, a new row that
-        equals them errs more than its distance of 0 suggests. The result is None if the folds hide
-        fewer than ``min_hidden`` such duplicates. Copies and a subject's rows still stay together.
+        equals them has a larger error than its distance of 0 suggests. The result is None if the
+        table has fewer than ``min_conflicts`` such duplicates. Rows that are equal in their targets
+        too still stay together, as do a subject's rows.
         """
         training_set = self.training_set
         groups = training_set.groups
-        subgroups = training_set.subgroups
-        if count_groups(subgroups) - count_groups(groups) < min_hidden:
+        copy_groups = training_set.copy_groups
+        if count_groups(copy_groups) - count_groups(groups) < min_conflicts:
             return None
         rng = np.random.default_rng(training_set.seed)
-        fold_numbers = (rng.permutation(subgroups.max() + 1) % self.n_folds)[subgroups]
+        fold_numbers = (rng.permutation(copy_groups.max() + 1) % self.n_folds)[copy_groups]
         splits = []
         for number in range(self.n_folds):
             train, held_out = hold_out(fold_numbers == number)

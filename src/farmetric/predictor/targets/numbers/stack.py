@@ -35,7 +35,7 @@ class NumberStack(Stack):
     is_forecast : bool
         Whether an estimate may pass the stored targets too, as far as those limits.
     min_log_spreads : ndarray of shape (n_spreads,) or None
-        The least value of each spread among the held-out rows. The powers are not extrapolated
+        The minimum of `log_spreads` over the held-out rows. The powers are not extrapolated
         below it: a row that equals a stored one can have a kriging variance near 0.
     size_offset : float
         This is added to the size of an estimate, so that its logarithm is finite.
