@@ -143,7 +143,7 @@ def test_quiet_duplicates_do_not_narrow_the_ranges_of_noisy_rows():
     assert held(model, X[~is_quiet], (signal + rng.normal(size=1000))[~is_quiet]) > 0.85
 
 
-@pytest.mark.filterwarnings("ignore::farmetric.TableWarning", "ignore::farmetric.DriftWarning")
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
 def test_a_forecast_is_no_duplicate_of_a_row_of_the_last_day():
     products, _ = linear(30)
     rng = np.random.default_rng(0)
