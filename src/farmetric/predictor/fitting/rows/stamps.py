@@ -43,6 +43,19 @@ class StampedDuplicates(NamedTuple):
     predictive_codes: Array
 
 
+class _StampColumns(NamedTuple):
+    """These are the encoded ``values`` of the stamp columns alone, and their ``encoding``."""
+
+    values: Array
+    encoding: Encoding
+
+    def adjusted_p_values(self, rows: Array, outputs: Array) -> Array:
+        """Return the Bonferroni-adjusted p-value of each column's effect on these rows' outputs."""
+        basis = fit_basis(self.values[rows], self.encoding, 1)
+        p_values = marginal_p_values(basis, np.arange(len(rows)), outputs)
+        return p_values * len(p_values)
+
+
 @dataclass(frozen=True)
 class StampedDuplicateFinder:
     """This finds the stamp columns, and the rows that are equal in all the others.
@@ -84,11 +97,12 @@ class StampedDuplicateFinder:
         conflicts = _relative_conflicts(stamped, target)
         if conflicts > self.max_conflicts:
             return without_stamps
-        if conflicts and self._explain_conflicts(stamps, values, value_encoding, stamped, target):
+        stamp_columns = _StampColumns(values[:, ~is_compared], value_encoding.keep(stamps))
+        if conflicts and self._explain_conflicts(stamp_columns, stamped, target):
             return without_stamps
         if conflicts <= self.join_conflicts:
             return StampedDuplicates(stamped, stamps, np.zeros_like(exact))
-        codes = self._predictive_codes(stamps, values, value_encoding, stamped, target)
+        codes = self._predictive_codes(stamp_columns, stamped, target)
         return StampedDuplicates(stamped, stamps, codes)
 
     def _candidate_stamps(
@@ -117,42 +131,27 @@ class StampedDuplicateFinder:
         candidates = columns[np.mean(closest, axis=0) > 0.5]
         return candidates if len(candidates) <= len(columns) / 3 else no_columns
 
-    def _explain_conflicts(
-        self,
-        stamps: Array,
-        values: Array,
-        value_encoding: Encoding,
-        duplicates: Array,
-        target: Target,
-    ) -> bool:
+    def _explain_conflicts(self, columns: _StampColumns, duplicates: Array, target: Target) -> bool:
         """Tell whether the stamps have an effect on the target among otherwise equal rows."""
         outputs = target.coarse().outputs
         clusters = Clusters.of(duplicates)
         cluster_means = clusters.indicator_matrix @ outputs / clusters.sizes[:, None]
         deviations = outputs - cluster_means[clusters.codes]
-        p_values = _adjusted_p_values(stamps, values, value_encoding, deviations)
+        p_values = columns.adjusted_p_values(np.arange(len(duplicates)), deviations)
         return bool(p_values.min() <= self.significance)
 
-    def _predictive_codes(
-        self,
-        stamps: Array,
-        values: Array,
-        value_encoding: Encoding,
-        duplicates: Array,
-        target: Target,
-    ) -> Array:
+    def _predictive_codes(self, columns: _StampColumns, duplicates: Array, target: Target) -> Array:
         """Return a code for each row's values in the stamps that predict the target.
 
         A stamp has no effect within a group of duplicates, but it can have one between the groups.
         """
         # One row of each group gives an independent sample.
         rows = np.unique(duplicates)
-        outputs = target.coarse().outputs[rows]
-        p_values = _adjusted_p_values(stamps, values[rows], value_encoding, outputs)
-        is_predictive = np.isin(value_encoding.groups, stamps[p_values <= self.significance])
-        if not is_predictive.any():
+        p_values = columns.adjusted_p_values(rows, target.coarse().outputs[rows])
+        predictive = columns.encoding.sources[p_values <= self.significance]
+        if not len(predictive):
             return np.zeros_like(duplicates)
-        return group_equal_rows(values[:, is_predictive])
+        return group_equal_rows(columns.values[:, np.isin(columns.encoding.groups, predictive)])
 
 
 def _relative_conflicts(duplicates: Array, target: Target) -> float:
@@ -162,13 +161,3 @@ def _relative_conflicts(duplicates: Array, target: Target) -> float:
     n_conflicts = count_groups(subdivide(duplicates, target.values)) - n_groups
     n_by_chance = count_groups(subdivide(duplicates, shuffled)) - n_groups
     return n_conflicts / max(n_by_chance, 1)
-
-
-def _adjusted_p_values(
-    columns: Array, values: Rows, value_encoding: Encoding, outputs: Array
-) -> Array:
-    """Return the Bonferroni-adjusted p-value of each column's marginal effect on the outputs."""
-    column_values = values[:, np.isin(value_encoding.groups, columns)]
-    basis = fit_basis(column_values, value_encoding.keep(columns), 1)
-    p_values = marginal_p_values(basis, np.arange(len(outputs)), outputs)
-    return p_values * len(p_values)
