@@ -51,6 +51,22 @@ def test_groups_and_times_can_be_columns_of_the_frame(client, role):
     assert errors[0] == pytest.approx(errors[1], 0.05)
 
 
+def test_a_seed_gives_the_same_trees_in_whatever_order_dask_lists_the_workers(client, monkeypatch):
+    who_has = client.who_has
+    frame = dd.from_pandas(TRAIN, 4)
+
+    def predictions(reverse):
+        def sorted_by_worker(futures):
+            locations = who_has(futures).items()
+            return dict(sorted(locations, key=lambda location: location[1], reverse=reverse))
+
+        monkeypatch.setattr(client, "who_has", sorted_by_worker)
+        model = FARMRegressor(max_rows=200, **QUICK).fit(inputs(frame), frame["cost"])
+        return model.predict(inputs(NEW))
+
+    np.testing.assert_array_equal(predictions(reverse=False), predictions(reverse=True))
+
+
 def test_a_worker_that_dies_among_the_trees_is_replaced(client, monkeypatch):
     submit, killed = client.submit, []
 

@@ -59,6 +59,14 @@ class _MonitoredClient:
             wait_for_result(self._client, self._client.submit(len, future, pure=False))
         return futures
 
+    def who_has(self, futures: list[Any]) -> dict[str, list[str]]:
+        """Return the workers that hold each future's result, in the order of the futures.
+
+        LightGBM ranks the workers in this order, and the trees depend on it. Dask's own is random.
+        """
+        workers_by_key = self._client.who_has(futures)
+        return {future.key: workers_by_key[future.key] for future in futures}
+
     def gather(self, futures: Any) -> Any:
         """Return the results of a list or a dict of futures, in the same kind of container."""
         if isinstance(futures, dict):
